@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from ehrcohort.errors import WardlensError
 from ehrcohort.progress import Reporter
-from wardlens.jobs import Job, make_private_folder
+from wardlens.files import make_private_folder
+from wardlens.jobs import Job
 from wardlens.store import MANIFEST, SCRATCH
 from wardlens.workspace import Workspace, checked_name
 

@@ -1,5 +1,6 @@
-"""Files that users ask for. They hold patient data."""
+"""Files that hold patient data: written whole, for their owner alone, and checked by hash."""
 
+import hashlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,3 +21,21 @@ def written_whole(path: Path) -> Iterator[BinaryIO]:
         with draft.open("wb") as file:
             yield file
         draft.replace(path)
+
+
+def write_whole(path: Path, text: str) -> None:
+    with written_whole(path) as file:
+        file.write(text.encode())
+
+
+def make_private_folder(folder: Path) -> Path:
+    """Unlike `mkdir(parents=True)`, this makes the missing parents owner-only too."""
+    for level in reversed([folder, *folder.parents]):
+        if not level.exists():
+            level.mkdir(0o700, exist_ok=True)
+    return folder
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

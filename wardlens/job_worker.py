@@ -15,8 +15,10 @@ from typing import Any
 
 from filelock import FileLock
 
+from ehrcohort.errors import plain_message
 from ehrcohort.progress import Progress
-from wardlens.jobs import ALIVE, CANCEL, LOG, NEWS, REQUEST, plain_message, write_privately
+from wardlens.files import write_whole
+from wardlens.jobs import ALIVE, CANCEL, LOG, NEWS, REQUEST
 
 _PULSE_SECONDS = 0.2
 # How long cancelled work may take to tidy up.
@@ -39,7 +41,7 @@ class _News:
             self.tell()
 
     def tell(self, **outcome: Any) -> None:
-        write_privately(self.path, json.dumps(self.news | outcome))
+        write_whole(self.path, json.dumps(self.news | outcome))
         self.written = time.monotonic()
 
 
@@ -74,7 +76,7 @@ def _explained(error: Exception, log: Path) -> str:
         return message
     # Where it went wrong, without the error's own text, which can quote records.
     kind = type(error).__name__
-    write_privately(log, "".join(traceback.format_tb(error.__traceback__)) + kind + "\n")
+    write_whole(log, "".join(traceback.format_tb(error.__traceback__)) + kind + "\n")
     return f"Wardlens met an error of its own ({kind}). Please report it with {log}, which holds no records."
 
 

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from ehrcohort.errors import WardlensError
 from ehrcohort.progress import Progress
+from wardlens.files import make_private_folder, write_whole
 from wardlens.locations import APP
 from wardlens.store import SCRATCH, digest_of
 
@@ -65,7 +66,7 @@ class Job:
             if self._is_alive():
                 raise WardlensError("That is already running. Wait for it, or cancel it.")
             self._clear()
-            write_privately(self.folder / REQUEST, request)
+            write_whole(self.folder / REQUEST, request)
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "wardlens.job_worker", str(self.folder)],
                 env=os.environ | {"PYTHONPATH": search_path},
@@ -128,29 +129,6 @@ class Job:
     def _clear(self) -> None:
         for name in (REQUEST, NEWS, CANCEL, LOG):
             (self.folder / name).unlink(missing_ok=True)
-
-
-def plain_message(error: Exception) -> str | None:
-    """The words for a problem that the user can fix, such as a full disk. None for a fault of our own."""
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error) if isinstance(error, WardlensError) else None
-
-
-def make_private_folder(folder: Path) -> Path:
-    """Unlike `mkdir(parents=True)`, this makes the missing parents owner-only too."""
-    for level in reversed([folder, *folder.parents]):
-        if not level.exists():
-            level.mkdir(0o700, exist_ok=True)
-    return folder
-
-
-def write_privately(path: Path, text: str) -> None:
-    """A reader sees the old text or the new, never a part."""
-    draft = path.with_suffix(".draft")
-    draft.touch(0o600)
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
 
 
 def _read(path: Path) -> dict[str, Any]:

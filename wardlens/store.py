@@ -1,7 +1,8 @@
 """A folder of parts that is always in a good state.
 
 A part (the records, a model, a map) is written as a draft and becomes real only when `manifest.json` is replaced,
-in one step. The manifest holds each file's SHA-256 and the digests of the parts that a part was made from.
+in one step. The manifest holds each file's SHA-256, the digests of the parts that a part was made from, and a
+checksum of its own.
 """
 
 import hashlib
@@ -19,6 +20,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from ehrcohort.errors import WardlensError
+from wardlens.files import sha256_of
 from wardlens.version import VERSION
 
 Loaded = TypeVar("Loaded")
@@ -28,6 +30,7 @@ MANIFEST = "manifest.json"
 PARTS = "parts"
 # Drafts, locks and checkpoints. Safe to delete when nothing is running.
 SCRATCH = "scratch"
+_PART_FOLDERS = "*-" + "[0-9a-f]" * 12
 
 
 def digest_of(value: object) -> str:
@@ -78,7 +81,9 @@ class Store:
         """Checks the part's files, then loads its folder. `remedy` says how to make the part again."""
         folder = self.path / PARTS / part.folder
         try:
-            damaged = next((name for name, sha in part.files.items() if _sha256(folder / name) != sha), None)
+            damaged = next(
+                (name for name, sha in part.files.items() if sha256_of(folder / name) != sha), None
+            )
             if not damaged:
                 return load(folder)
         except FileNotFoundError as error:
@@ -112,7 +117,7 @@ class Store:
                 yield draft
                 part = Part(
                     folder=f"{key.partition('/')[0]}-{uuid.uuid4().hex[:12]}",
-                    files={file.name: _sha256(_sealed(file)) for file in sorted(draft.iterdir())},
+                    files={file.name: sha256_of(_sealed(file)) for file in sorted(draft.iterdir())},
                     made_from={name: source.digest for name, source in (made_from or {}).items()},
                     disposable=disposable,
                     facts={**(facts or {}), "version": VERSION},
@@ -144,12 +149,13 @@ class Store:
                 )
             parts = {name: p for name, p in parts.items() if not p.disposable or p.is_current(parts)}
             manifest = {"format": FORMAT, "parts": {name: asdict(parts[name]) for name in sorted(parts)}}
+            manifest["checksum"] = digest_of(manifest)
             next_manifest = self.path / SCRATCH / MANIFEST
             next_manifest.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
             draft.rename(self.path / PARTS / part.folder)
             _sealed(next_manifest).replace(self.path / MANIFEST)
             in_use = {kept.folder for kept in parts.values()}
-            for folder in (self.path / PARTS).iterdir():
+            for folder in (self.path / PARTS).glob(_PART_FOLDERS):
                 if folder.name not in in_use:
                     shutil.rmtree(folder, ignore_errors=True)
 
@@ -163,12 +169,10 @@ def _parsed(path: Path, content: bytes) -> dict[str, Part]:
             f"{path} was written by a newer Wardlens (workspace format {manifest['format']}; "
             f"this version reads up to {FORMAT}). Upgrade Wardlens to open it."
         )
+    # Optional in format 1, so that a manifest can be mended by hand.
+    if manifest.pop("checksum", None) not in (None, digest_of(manifest)):
+        raise ValueError("altered")
     return {key: Part(**part) for key, part in manifest["parts"].items()}
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _sealed(path: Path) -> Path:

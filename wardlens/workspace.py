@@ -1,6 +1,7 @@
 """A cohort and the models trained on it. The command line and the screens do everything through this class."""
 
 import re
+import shlex
 import shutil
 import threading
 from collections.abc import Callable, Mapping
@@ -12,9 +13,11 @@ from ehrcohort.errors import WardlensError
 from ehrcohort.progress import Reporter, silent
 from ehrcohort.records import Patient
 from metadrug.result import Choices, Recommendation
+from wardlens import checkpoints
 from wardlens.locations import DEMO
 from wardlens.models import TITLES, ModelKind, Preset, kinds, settings_for, train_model, why_untrainable
 from wardlens.store import MANIFEST, PARTS, SCRATCH, Part, Store, digest_of
+from wardlens.version import VERSION
 
 if TYPE_CHECKING:
     from ehrcohort.cohort import Cohort
@@ -103,6 +106,7 @@ class Workspace:
         report: Reporter = silent,
     ) -> dict[ModelKind, str]:
         """Trains one model or both, and returns why any was skipped. An interrupted run resumes if repeated."""
+        checked_name(name)
         records = self._records()
         cohort = self._cohort(records)
         plans = {kind: settings_for(kind, preset, config or {}) for kind in kinds(model)}
@@ -112,24 +116,24 @@ class Workspace:
         from ehrcohort.nn.training import Run
 
         run = Run(seed=seed, device=device).on_available_device()
-        wanted = {}
-        for kind, settings in plans.items():
-            if kind not in skipped:
-                facts = {"preset": preset, "seed": seed, "settings": digest_of(asdict(settings))}
-                wanted[kind] = (model_key(kind, checked_name(name)), facts)
-        checkpoints = []
-        for kind, (key, facts) in wanted.items():
+        finished = []
+        for kind in [kind for kind in plans if kind not in skipped]:
+            key = model_key(kind, name)
+            facts = {"preset": preset, "seed": seed, "settings": digest_of(asdict(plans[kind]))}
             with self.store.write(key, made_from={RECORDS: records}, facts=facts) as draft:
-                folder = _checkpoints(self.store.scratch(key), digest_of([records.digest, facts]))
+                folder = checkpoints.sound(
+                    self.store.scratch(key), digest_of([records.digest, facts, VERSION])
+                )
+                own_report = checkpoints.noting_hashes(folder, _titled(TITLES[kind], report))
+                own_run = replace(run, report=own_report, checkpoints=folder)
                 training, validation = (
                     list(cohort.patients(cohort.ids(split), notes=kind == "vecocare"))
                     for split in ("train", "validation")
                 )
-                own_run = replace(run, report=_titled(TITLES[kind], report), checkpoints=folder)
                 train_model(training, validation, plans[kind], own_run).save(draft)
-            checkpoints.append(folder)
+            finished.append(folder)
         # Kept until now, so that a run stopped in the second model does not repeat the first.
-        for folder in checkpoints:
+        for folder in finished:
             shutil.rmtree(folder, ignore_errors=True)
         return skipped
 
@@ -251,7 +255,7 @@ class Workspace:
         if records := self.store.parts().get(RECORDS):
             return records
         raise WardlensError(
-            f"{self.path} is not a workspace. Make one with `wardlens import SOURCE {self.path}`."
+            f"{self.path} is not a workspace. Make one with `wardlens import SOURCE {shlex.quote(str(self.path))}`."
         )
 
     def _cohort(self, records: Part) -> "Cohort":
@@ -260,29 +264,14 @@ class Workspace:
         return self.load(RECORDS, records, Cohort, "Import the records again.")
 
     def _how_to_train(self, kind: ModelKind, name: str) -> str:
-        named = "" if name == DEFAULT_NAME else f" --name {name}"
-        return f"Run `wardlens train {self.path} --model {kind}{named}`, or train it on the Data screen."
+        named = [] if name == DEFAULT_NAME else ["--name", name]
+        command = shlex.join(["wardlens", "train", str(self.path), "--model", kind, *named])
+        return f"Run `{command}`, or train it on the Data screen."
 
 
 def _store_at(path: str | Path) -> Store:
     folder = DEMO if path == "demo" else Path(path).expanduser().resolve()
     return Store(folder, read_only=folder == DEMO)
-
-
-def _checkpoints(scratch: Path, signature: str) -> Path:
-    """The folder for this run's epochs. Those of a run with other records or settings are of no more use."""
-    from safetensors import SafetensorError, safe_open
-
-    folder = scratch / f"epochs-{signature[:12]}"
-    for other in set(scratch.glob("epochs-*")) - {folder}:
-        shutil.rmtree(other)
-    try:
-        for checkpoint in folder.glob("*.safetensors"):
-            safe_open(checkpoint, "pt")
-    except SafetensorError:  # A power cut can leave one cut short.
-        shutil.rmtree(folder)
-    folder.mkdir(0o700, exist_ok=True)
-    return folder
 
 
 def _titled(title: str, report: Reporter) -> Reporter:

@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 import subprocess
 import sys
 
@@ -44,6 +45,23 @@ def test_from_simulate_to_a_named_model(wardlens, tmp_path):
     assert wardlens("show", workspace, "--json")["models"] == ["tiny"]
     assert wardlens("recommend", workspace, "S0001", "--name", "tiny", "--json")["cutoff"] == 0.25
     assert "alignment" in wardlens("predict", workspace, "S0001", "--name", "tiny", "--json")["parts_off"]
+
+
+def test_a_suggested_command_can_be_pasted_whatever_the_folders_name(wardlens, small_tables, tmp_path):
+    workspace = tmp_path / "my $ward; it's"
+    printed = wardlens("import", small_tables, workspace).rpartition("Next: ")[2]
+    assert shlex.split(printed) == ["wardlens", "train", str(workspace)]
+    assert shlex.split(wardlens("predict", workspace, "S0001", fails=True).split("`")[1])[2] == str(workspace)
+
+
+def test_record_text_is_neither_markup_nor_a_terminal_command(wardlens, tmp_path):
+    text = "[bold]x[/red] \x1b[2J"
+    (tmp_path / "visits.csv").write_text(f"patient_id,visit_id,date\np,{text},2024-01-01\n")
+    (tmp_path / "diagnoses.csv").write_text(f"visit_id,code\n{text},I10\n")
+    (tmp_path / "medications.csv").write_text(f"visit_id,drug\n{text},{text}\n")
+    (tmp_path / "notes.csv").write_text(f"visit_id,text\n{text},{text}\n")
+    printed = wardlens("import", tmp_path, tmp_path / "made") + wardlens("show", tmp_path / "made", "p")
+    assert printed.count("[bold]x[/red] [2J") == 4
 
 
 def test_show(wardlens, trained, patient_id):

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -113,7 +114,20 @@ def test_killed_training_keeps_the_old_models_and_resumes_to_the_same_weights(ow
     assert not list((own_copy.path / SCRATCH).rglob("*.safetensors"))
 
 
-def test_a_damaged_checkpoint_is_trained_again(own_copy, quick_config, good):
+def flipped(content, position):
+    return content[:position] + bytes([content[position] ^ 1]) + content[position + 1 :]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[:-9],
+        lambda content: content[:-40_000] + bytes(40_000),
+        lambda content: content.replace(b'"latest.', b'"lateSt.', 1),
+    ],
+    ids=["cut short", "other numbers", "other name"],
+)
+def test_a_damaged_checkpoint_is_trained_again(own_copy, quick_config, good, damage):
     def interrupt(now):
         if now.values:
             raise KeyboardInterrupt
@@ -121,7 +135,7 @@ def test_a_damaged_checkpoint_is_trained_again(own_copy, quick_config, good):
     with pytest.raises(KeyboardInterrupt):
         own_copy.train("metadrug", config=quick_config, device="cpu", report=interrupt)
     (checkpoint,) = (own_copy.path / SCRATCH).rglob("*.safetensors")
-    checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
     own_copy.train("metadrug", config=quick_config, device="cpu")
     assert answers(own_copy) == good
 
@@ -276,10 +290,6 @@ def test_a_workspace_deleted_under_a_reader_gives_a_message(own_copy):
             use()
 
 
-def flipped(content, position):
-    return content[:position] + bytes([content[position] ^ 1]) + content[position + 1 :]
-
-
 @pytest.mark.parametrize(
     "damage",
     [
@@ -322,16 +332,18 @@ def test_a_damaged_manifest_is_reported_and_never_written_over(own_copy, small_t
     assert set((own_copy.path / PARTS).rglob("*")) == files
 
 
-def test_an_altered_manifest_never_gives_another_answer(own_copy, good):
-    content = (own_copy.path / MANIFEST).read_bytes()
-    refused = 0
-    for position in range(0, len(content), 61):
+def test_a_manifest_altered_anywhere_is_refused_or_says_the_same(own_copy):
+    content, parts = (own_copy.path / MANIFEST).read_bytes(), own_copy.store.parts()
+    for position in range(len(content)):
         (own_copy.path / MANIFEST).write_bytes(flipped(content, position))
-        try:
-            assert answers(Workspace(own_copy.path)) == good
-        except WardlensError:
-            refused += 1
-    assert refused
+        with suppress(WardlensError):
+            assert own_copy.store.parts() == parts
+
+
+def test_a_first_import_deletes_no_folder_that_it_did_not_make(small_tables, tmp_path):
+    (tmp_path / PARTS / "mine").mkdir(parents=True)
+    Workspace.import_records(small_tables, tmp_path)
+    assert (tmp_path / PARTS / "mine").exists()
 
 
 @pytest.mark.parametrize(
@@ -340,6 +352,7 @@ def test_an_altered_manifest_never_gives_another_answer(own_copy, good):
 )
 def test_a_manifest_with_an_unfit_entry_is_damaged(own_copy, change):
     manifest = json.loads((own_copy.path / MANIFEST).read_text())
+    del manifest["checksum"]
     manifest["parts"]["metadrug/default"] |= change
     (own_copy.path / MANIFEST).write_text(json.dumps(manifest))
     with pytest.raises(WardlensError, match="is damaged"):

@@ -4,10 +4,9 @@ import sys
 
 import typer
 
-from ehrcohort.errors import WardlensError
+from ehrcohort.errors import WardlensError, plain_message
 from wardlens.cli import answers, download, evaluation, export, records, serving, training
 from wardlens.cli.terminal import printable
-from wardlens.jobs import plain_message
 
 app = typer.Typer(
     help="Explains two clinical models, patient by patient. Research software, not a medical device.",

@@ -11,6 +11,7 @@ from ehrcohort.errors import WardlensError
 from metadrug.result import Recommendation, Suggestion
 from wardlens.cli.options import AsJson, Name, WorkspacePath
 from wardlens.cli.terminal import print_json, print_table, progress_bars, say
+from wardlens.files import write_whole
 from wardlens.models import ModelKind
 from wardlens.wording import (
     CHANCE_ORDERED,
@@ -59,11 +60,9 @@ def recommend(
     answer = opened.metadrug(name).recommend(history)
     alerts = opened.alerts(history, answer)
     if summary:
-        from wardlens.files import written_whole
         from wardlens.summary import summary_page
 
-        with written_whole(summary) as file:
-            file.write(summary_page(opened, history, name=name).encode())
+        write_whole(summary, summary_page(opened, history, name=name))
     if as_json:
         print_json(recommendation_json(answer, alerts) | {"synthetic": opened.report["synthetic"]})
     else:

@@ -1,6 +1,7 @@
 """`download`."""
 
 from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -24,7 +25,7 @@ def download(
         raise WardlensError("Nothing was downloaded. To accept the licence unasked, pass --accept-licence.")
     with progress_bars() as report:
         download_demo(folder, report=report)
-    say(f"Every file matches its published checksum. Next: wardlens import {folder} WORKSPACE")
+    say(f"Every file matches its published checksum. Next: wardlens import {quote(str(folder))} WORKSPACE")
 
 
 def _agrees(question: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -73,7 +74,7 @@ def evaluate(
         _print(found)
     for kind, reason in results.skipped.items():
         say(f"Skipped {TITLES[kind]}: {reason}")
-    say(f"More, with charts, on the Validation screen: wardlens serve {workspace}")
+    say(f"More, with charts, on the Validation screen: wardlens serve {quote(workspace)}")
 
 
 def _print(found: "Evaluation") -> None:

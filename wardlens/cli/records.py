@@ -1,6 +1,7 @@
 """`import`, `show` and `simulate`."""
 
 from pathlib import Path
+from shlex import quote
 from typing import Annotated, Any, Literal
 
 import typer
@@ -43,7 +44,7 @@ def import_records(
     with progress_bars() as report:
         imported = Workspace.import_records(source, workspace, options, report=report)
     _print_report(imported.report)
-    say(f"\nNext: wardlens train {workspace}")
+    say(f"\nNext: wardlens train {quote(workspace)}")
 
 
 def show(
@@ -78,7 +79,7 @@ def simulate(
 
     with progress_bars() as report:
         simulator.simulate(folder, patients=patients, seed=seed, report=report)
-    say(f"Wrote {patients:,} synthetic patients. Next: wardlens import {folder} WORKSPACE")
+    say(f"Wrote {patients:,} synthetic patients. Next: wardlens import {quote(str(folder))} WORKSPACE")
 
 
 def rules(

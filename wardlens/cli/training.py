@@ -1,6 +1,7 @@
 """`train`."""
 
 from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -30,4 +31,4 @@ def train(
         )
     for kind in kinds(model):
         say(f"Skipped: {skipped[kind]}" if kind in skipped else f"{TITLES[kind]} is trained.")
-    say(f"Next: wardlens serve {workspace}")
+    say(f"Next: wardlens serve {quote(workspace)}")

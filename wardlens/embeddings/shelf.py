@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from ehrcohort.errors import WardlensError
-from wardlens.jobs import make_private_folder
+from wardlens.files import make_private_folder
 from wardlens.locations import home
 from wardlens.models import ModelKind
 from wardlens.store import Store, digest_of

@@ -9,9 +9,9 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from ehrcohort.errors import WardlensError
+from ehrcohort.errors import WardlensError, plain_message
 from wardlens import access, data_jobs
-from wardlens.jobs import Job, Status, plain_message
+from wardlens.jobs import Job, Status
 from wardlens.locations import DEMO
 from wardlens.models import KINDS, why_untrainable
 from wardlens.ui import html, jobs, session
