@@ -1,8 +1,6 @@
 """Writes CSV that is safe to open in a spreadsheet. Text that would start a formula stays text."""
 
 import io
-from pathlib import Path
-from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,13 +19,6 @@ def csv_bytes(table: pa.Table) -> bytes:
     content.write(_BYTE_ORDER_MARK)
     pyarrow.csv.write_csv(pa.Table.from_arrays([*map(_cells, table.columns)], names), content)
     return content.getvalue()
-
-
-def write_csv(table: pa.Table, destination: str | Path | BinaryIO) -> None:
-    if isinstance(destination, str | Path):
-        Path(destination).write_bytes(csv_bytes(table))
-    else:
-        destination.write(csv_bytes(table))
 
 
 def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:

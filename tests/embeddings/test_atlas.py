@@ -40,13 +40,14 @@ def test_each_point_is_the_models_own_vector_for_that_patient_or_visit(surveyed)
     np.testing.assert_allclose(vectors["visit"][point], model.embed([earlier])["visit"][0], atol=1e-4)
 
 
-def test_a_patients_score_is_that_of_the_answer_on_their_screen(surveyed):
+def test_a_patients_score_is_that_of_their_answer_with_unnameable_drugs_counted_as_missed(surveyed):
     atlas = surveyed["metadrug"]
-    for case in medication_cases(atlas.cohort.patients(atlas.cohort.ids("test")[:5])):
-        answer = atlas.workspace.metadrug().recommend(case.history)
-        chosen = {drug.code for drug in answer.medications if drug.recommended}
-        truth = case.truth & {drug.code for drug in answer.medications}
-        expected = len(chosen & truth) / len(chosen | truth)
+    model, cases = atlas.workspace.metadrug(), medication_cases(atlas.cohort.patients())
+    with_unnameable = [case for case in cases if case.truth - set(model.labels)]
+    assert with_unnameable
+    for case in with_unnameable + cases[:4]:
+        chosen = {drug.code for drug in model.recommend(case.history).suggested}
+        expected = len(chosen & case.truth) / len(chosen | case.truth)
         assert atlas.scores[atlas.cohort.row(case.history.patient_id)] == pytest.approx(expected)
 
 

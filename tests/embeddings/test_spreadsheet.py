@@ -4,7 +4,7 @@ import io
 import pyarrow as pa
 import pytest
 
-from wardlens.spreadsheet import csv_bytes, write_csv
+from wardlens.spreadsheet import csv_bytes
 
 
 def read(content):
@@ -19,12 +19,11 @@ def test_text_that_would_start_a_formula_stays_text(text, column):
     assert read(csv_bytes(pa.table({text: column([text])}))) == [[f"'{text}"], [f"'{text}"]]
 
 
-def test_everything_else_is_unchanged(tmp_path):
+def test_everything_else_is_unchanged():
     table = pa.table(
         {"id": ["007", 'a,"b"\n=c', "Zoë"], "change": [-1.5, None, 2.0], "drugs": [["=a", "b"], [], None]}
     )
-    write_csv(table, tmp_path / "table.csv")
-    assert read((tmp_path / "table.csv").read_bytes()) == [
+    assert read(csv_bytes(table)) == [
         ["id", "change", "drugs"],
         ["007", "-1.5", "'=a; b"],
         ['a,"b"\n=c', "", ""],

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -28,9 +29,7 @@ def survey_metadrug(model: "MetaDrug", cohort: Cohort, report: Reporter) -> tupl
     def step(patients: Sequence[Patient]) -> Arrays:
         found = model.embed([p.first(count + 1) for p in patients for count in range(len(p.visits))])
         latest = np.cumsum([len(patient.visits) for patient in patients]) - 1
-        scores = _scores(
-            model, patients, medication_cases(patients), lambda truth, p: jaccard(truth, p > model.cutoff)
-        )
+        scores = _scores(patients, medication_cases(patients), partial(_jaccard, model))
         by_patient = {n.replace(" ", "-"): found[n][latest] for n in ("patient", "head before", "head after")}
         return by_patient | {"visit": found["visit"], "uncertainty": found["uncertainty"], "score": scores}
 
@@ -47,7 +46,7 @@ def survey_vecocare(model: "VecoCare", cohort: Cohort, report: Reporter) -> tupl
         chances = model.probabilities(patients)
         return model.embed(patients) | {
             "entropy": (entr(chances) + entr(1 - chances)).mean(1) / np.log(2),
-            "score": _scores(model, patients, diagnosis_cases(patients), average_precision),
+            "score": _scores(patients, diagnosis_cases(patients), partial(_average_precision, model)),
         }
 
     vectors = _in_steps(step, cohort.patients(), "VecoCare reads the cohort", len(cohort), report)
@@ -61,19 +60,27 @@ def survey_vecocare(model: "VecoCare", cohort: Cohort, report: Reporter) -> tupl
 
 
 def _scores(
-    model: "MetaDrug | VecoCare",
-    patients: Sequence[Patient],
-    cases: Sequence[Case],
-    metric: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    patients: Sequence[Patient], cases: Sequence[Case], score: Callable[[Sequence[Case]], np.ndarray]
 ) -> np.ndarray:
-    """Each patient's score on their last case. NaN without a case that holds a label the model knows."""
-    found = {}
-    if cases:
-        truth = multi_hot([case.truth for case in cases], model.labels)
-        scores = metric(truth, model.probabilities([case.history for case in cases]))
-        ids = (case.history.patient_id for case in cases)
-        found = dict(zip(ids, np.where(truth.any(1), scores, np.nan), strict=True))
+    """Each patient's score on their last case, and NaN without one."""
+    ids = [case.history.patient_id for case in cases]
+    found = dict(zip(ids, score(cases), strict=True)) if cases else {}
     return np.array([found.get(patient.patient_id, np.nan) for patient in patients], np.float32)
+
+
+def _jaccard(model: "MetaDrug", cases: Sequence[Case]) -> np.ndarray:
+    """As in validation, a drug that the model cannot name counts as missed."""
+    truths = [case.truth for case in cases]
+    unnamed = sorted(set().union(*truths) - set(model.labels))
+    chosen = model.probabilities([case.history for case in cases]) > model.cutoff
+    return jaccard(multi_hot(truths, [*model.labels, *unnamed]), np.pad(chosen, [(0, 0), (0, len(unnamed))]))
+
+
+def _average_precision(model: "VecoCare", cases: Sequence[Case]) -> np.ndarray:
+    """As in validation, over the model's own labels. NaN where none of them is true."""
+    truth = multi_hot([case.truth for case in cases], model.labels)
+    scores = average_precision(truth, model.probabilities([case.history for case in cases]))
+    return np.where(truth.any(1), scores, np.nan)
 
 
 def _in_steps(
