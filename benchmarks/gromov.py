@@ -1,6 +1,6 @@
 """Times the Gromov-Wasserstein loss beside POT's batched solver, forward and backward, with the same steps.
 
-    python benchmarks/gromov.py
+    python -m benchmarks.gromov
 
 POT needs about 7 GB here. Each measurement runs in a fresh process, so that its peak memory is its own.
 """
@@ -9,6 +9,7 @@ import argparse
 import resource
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -22,12 +23,15 @@ from vecocare.gromov import gromov_distances
 from vecocare.pretraining import contrastive_loss
 
 WORDS, WIDTH = 512, 256
+EPSILON, STEPS, SINKHORN_STEPS = 0.1, 5, 20
 Solver = Callable[[Tensor, Tensor], Tensor]
 
 
 def with_vecocare(visits: Tensor, words: Tensor) -> Tensor:
     visit_mask, word_mask = (torch.ones(side.shape[:2], dtype=torch.bool) for side in (visits, words))
-    return gromov_distances(visits, visit_mask, words, word_mask, epsilon=0.1, steps=5, sinkhorn_steps=20)
+    return gromov_distances(
+        visits, visit_mask, words, word_mask, epsilon=EPSILON, steps=STEPS, sinkhorn_steps=SINKHORN_STEPS
+    )
 
 
 def with_pot(visits: Tensor, words: Tensor) -> Tensor:
@@ -37,10 +41,10 @@ def with_pot(visits: Tensor, words: Tensor) -> Tensor:
     result = ot.solve_gromov_batch(
         visit_costs.repeat_interleave(len(words), 0),
         word_costs.repeat(len(visits), 1, 1),
-        reg=0.1,
+        reg=EPSILON,
         symmetric=True,
-        max_iter=5,
-        max_iter_inner=20,
+        max_iter=STEPS,
+        max_iter_inner=SINKHORN_STEPS,
         tol=0,
         tol_inner=0,
         grad="envelope",
@@ -62,6 +66,17 @@ def measure(solver: Solver, pairs: int, visits: int, repeats: int) -> tuple[floa
     return *min(times), _peak_gigabytes() - before, distances.mean().item()
 
 
+def floor(pairs: int, visits: int) -> tuple[float, float]:
+    """The GFLOP of the large matrix products alone, and the GFLOP/s of one large product on this machine.
+
+    For each note: XXᵀ and its gradient; T·B for each step after the first, and for the value; Tᵀ·A·T.
+    """
+    work = 2 * pairs * (WORDS + 1) ** 2 * (2 * WIDTH + (STEPS + 1) * pairs * (visits + 1))
+    square = torch.randn(2048, 2048)
+    seconds = min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
+    return work / 1e9, 2 * len(square) ** 3 / seconds / 1e9
+
+
 def _peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e9 if sys.platform == "darwin" else 1e9 / 1024
@@ -71,7 +86,7 @@ def _peak_gigabytes() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--visits", type=int, default=8, help="visits in each sequence, besides its [CLS]")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     print(f"{options.visits} visits and {WORDS} words, d = {WIDTH}, {torch.get_num_threads()} threads")
     results = []
@@ -88,6 +103,11 @@ def main() -> None:
         )
     pot, ours = results[:2]
     print(f"{pot[0] / ours[0]:.1f} times faster than POT ({pot[1] / ours[1]:.1f} in CPU time)")
+    work, rate = floor(32, options.visits)
+    print(
+        f"The large products alone, {work:.0f} GFLOP at {rate:.0f} GFLOP/s: {work / rate:.2f} s, "
+        f"{pot[0] * rate / work:.1f} times faster than POT"
+    )
 
 
 if __name__ == "__main__":

@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-# Notes are solved a few at a time, so that their plans stay in the processor's cache.
-_PLAN_ENTRIES = {"cpu": 1 << 18}
+# Notes are solved a few at a time, so that each thread's plans stay in its cache.
+_PLAN_ENTRIES_PER_THREAD = 150_000
 _PLAN_ENTRIES_ON_GPU = 1 << 26
 
 
@@ -19,23 +18,15 @@ def structure(tokens: Tensor, temperature: float) -> Tensor:
 
     Taking 1 from both sides changes no distance, and saves the digits that float32 would lose.
     """
-    return _Structure.apply(normalize(tokens, dim=-1) / temperature**0.5)
+    return _costs(_scaled(tokens, temperature))
 
 
-class _Structure(torch.autograd.Function):
-    """exp(−XXᵀ) − 1. Its gradient takes one matrix product, where autograd, blind to the symmetry, takes two."""
+def _scaled(tokens: Tensor, temperature: float) -> Tensor:
+    return tokens * (temperature**-0.5 / tokens.norm(dim=-1, keepdim=True).clamp(min=1e-12))
 
-    @staticmethod
-    def forward(ctx: Any, tokens: Tensor) -> Tensor:
-        costs = (-tokens @ tokens.mT).expm1_()
-        ctx.save_for_backward(tokens, costs)
-        return costs
 
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        tokens, costs = ctx.saved_tensors
-        gradient = gradient + gradient.mT
-        return gradient.addcmul_(gradient, costs) @ -tokens
+def _costs(scaled: Tensor) -> Tensor:
+    return (-scaled @ scaled.mT).expm1_()
 
 
 def gromov_distances(
@@ -54,16 +45,17 @@ def gromov_distances(
     Mass is uniform on real tokens. The plan T carries no gradient. Each note's B is shared by its I pairs.
     """
     visit_costs, visit_mass = structure(visits, temperature), uniform_mass(visit_mask, visits.dtype)
-    entries = _PLAN_ENTRIES.get(visits.device.type, _PLAN_ENTRIES_ON_GPU)
+    entries = _PLAN_ENTRIES_PER_THREAD * torch.get_num_threads() if visits.is_cpu else _PLAN_ENTRIES_ON_GPU
     size = max(1, entries // (visit_mask.numel() * words.shape[1]))
     distances = []
     for notes, mask in zip(words.split(size), word_mask.split(size), strict=True):
         length = max(1, int(mask.sum(1).max()))
-        costs, mass = structure(notes[:, :length], temperature), uniform_mass(mask[:, :length], words.dtype)
+        scaled, mass = _scaled(notes[:, :length], temperature), uniform_mass(mask[:, :length], words.dtype)
+        costs = _costs(scaled.detach())
         plans = solve_plans(
             visit_costs, visit_mass, costs, mass, epsilon=epsilon, steps=steps, sinkhorn_steps=sinkhorn_steps
         )
-        distances.append(_distances(visit_costs, costs, mass, plans))
+        distances.append(_Distances.apply(visit_costs, scaled, costs, mass, plans))
     return torch.cat(distances).T
 
 
@@ -117,13 +109,33 @@ def _sinkhorn(plans: Tensor, visit_mass: Tensor, word_mass: Tensor, steps: int) 
     kernel.mul_(row_scale.mT).mul_(column_scale)
 
 
-def _distances(visit_costs: Tensor, word_costs: Tensor, word_mass: Tensor, plans: Tensor) -> Tensor:
-    """pᵀA²p + bᵀB²b − 2⟨A, T·B·Tᵀ⟩ as (J, I). p is T's row sums; its column sums are exactly b."""
-    rows = plans.sum(-1)
-    visit_term = (visit_costs.square() * rows[..., None] * rows[..., None, :]).sum((-1, -2))
-    word_term = (word_mass[:, None] @ word_costs.square() @ word_mass[..., None])[:, 0]
-    cross_term = (visit_costs * (_times_notes(plans, word_costs) @ plans.mT)).sum((-1, -2))
-    return visit_term + word_term - 2 * cross_term
+class _Distances(torch.autograd.Function):
+    """pᵀA²p + bᵀB²b − 2⟨A, T·B·Tᵀ⟩ as (J, I). p is T's row sums; its column sums are exactly b.
+
+    B = exp(−XXᵀ) − 1 for the scaled words X. Autograd, blind to B's symmetry, would take one more large
+    product and many more passes over m × m entries.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, visit_costs: Tensor, words: Tensor, word_costs: Tensor, word_mass: Tensor, plans: Tensor
+    ) -> Tensor:
+        rows = plans.sum(-1)
+        own = visit_costs * rows[..., None] * rows[..., None, :]
+        carried = _times_notes(plans, word_costs) @ plans.mT
+        ctx.save_for_backward(visit_costs, words, word_costs, word_mass, plans, own - carried)
+        word_term = (word_mass[:, None] @ word_costs.square() @ word_mass[..., None])[:, 0]
+        return (visit_costs * (own - 2 * carried)).sum((-1, -2)) + word_term
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        """∂A = 2(A ⊙ ppᵀ − T·B·Tᵀ), ∂B = 2(B ⊙ bbᵀ − Tᵀ·A·T), and ∂X = −2(∂B ⊙ (B + 1))·X."""
+        visit_costs, words, word_costs, word_mass, plans, visit_slope = ctx.saved_tensors
+        twice = 2 * gradient[..., None, None]
+        slope = (word_costs * word_mass[:, None]).mul_(twice.sum(1) * word_mass[..., None])
+        slope.baddbmm_(plans.flatten(1, 2).mT, (twice * visit_costs @ plans).flatten(1, 2), alpha=-1)
+        of_words = (slope.addcmul_(slope, word_costs) @ words).mul_(-2)
+        return (twice * visit_slope).sum(0), of_words, None, None, None
 
 
 def _times_notes(plans: Tensor, word_costs: Tensor) -> Tensor:

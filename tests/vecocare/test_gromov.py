@@ -47,7 +47,7 @@ def test_value_gradient_and_plan_agree_with_pot_on_the_unpadded_pairs():
 def test_padding_and_chunking_change_nothing(monkeypatch):
     (visits, visit_mask), (words, word_mask) = side(VISITS, 0), side(WORDS, 1)
     expected = gromov_distances(visits, visit_mask, words, word_mask, epsilon=0.01)
-    monkeypatch.setitem(gromov._PLAN_ENTRIES, "cpu", 1)
+    monkeypatch.setattr(gromov, "_PLAN_ENTRIES_PER_THREAD", 1)
     visits, words = visits.masked_fill(~visit_mask[..., None], 9), words.masked_fill(~word_mask[..., None], 0)
     torch.testing.assert_close(gromov_distances(visits, visit_mask, words, word_mask, epsilon=0.01), expected)
 
