@@ -1,7 +1,7 @@
 """A trained VecoCare model: its answers, its evidence, and its files."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
@@ -111,28 +111,27 @@ class VecoCare:
         output = self._forward(reading)
         probability = float(output.logits[0, column].sigmoid())
 
-        def drops(trials: Iterable[evidence.Trial]) -> tuple[Removal, ...]:
-            trials = list(trials)
-            without = self._probabilities(edited for _, edited in trials)[:, column].tolist()
-            removals = [replace(r, drop=probability - p) for (r, _), p in zip(trials, without, strict=True)]
-            return tuple(sorted(removals, key=lambda removal: -removal.drop))
+        def drops(trials: Sequence[evidence.Trial]) -> list[float]:
+            return (probability - self._probabilities(trial.reading for trial in trials)[:, column]).tolist()
 
         def adds(channel: str) -> float | None:
             if not self.memory:
                 return None
             return probability - float((output.logits - output.terms[channel])[0, column].sigmoid())
 
-        has_note = self.uses_notes and bool(reading.words)
-        without_note = float(self._probabilities([replace(reading, words=())])[0, column])
+        entries = evidence.without_each_entry(reading, drugs=self.settings.extra_tokens)
+        words = evidence.without_each_word(reading) if self.uses_notes and reading.words else []
+        # Asked apart, so that the note is encoded once for all the entries.
+        found = evidence.removals(entries + words, drops(entries) + drops(words))
         return Explanation(
             label=label,
             name=self.label_names[label],
             probability=probability,
-            visits=drops(evidence.without_each_visit(reading)),
-            codes=drops(evidence.without_each_code(reading)),
-            drugs=drops(evidence.without_each_drug(reading)) if self.settings.extra_tokens else (),
-            words=drops(evidence.without_each_word(reading)) if has_note else (),
-            note_drop=probability - without_note if has_note else None,
+            visits=found["visit"],
+            codes=found["code"],
+            drugs=found["drug"],
+            words=found["word"],
+            note_drop=next((removal.drop for removal in found["note"]), None),
             similar_adds=adds("similar"),
             dissimilar_adds=adds("dissimilar"),
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, normalize, pad
+from torch.nn.functional import embedding, embedding_bag, normalize, pad
 
 from ehrcohort.nn.batching import PADDING
 from vecocare.direct import DirectPaths, history_features
@@ -110,8 +110,11 @@ class Network(nn.Module):
         visits = self.visit_projection(self.visit_layer(visits + positions(visits), batch.visit_mask))
         if not self.uses_notes:
             return visits, torch.zeros_like(visits[:, :1])
-        words = nn.functional.embedding(batch.words, self.words) * self.settings.width**0.5
-        return visits, self.note_projection(self.note_layer(words + positions(words), batch.word_mask))
+        # The trials of an explanation share one note, which is most of the work.
+        notes = batch.words[:1] if (batch.words == batch.words[:1]).all() else batch.words
+        words = embedding(notes, self.words) * self.settings.width**0.5
+        words = self.note_projection(self.note_layer(words + positions(words), notes != PADDING))
+        return visits, words.expand(len(visits), -1, -1)
 
     def joined(self, batch: Batch) -> tuple[Tensor, Tensor, int]:
         """The fusing layer's input: visits then words, their mask, and where the words start."""
