@@ -45,7 +45,7 @@ def _import(source: Path, folder: Path, scratch: Path, options: ImportOptions, r
     def begin(stage: str, step: float) -> None:
         report(Progress(stage, step, _STEPS))
 
-    drug_table = DrugTable(options.drug_table)
+    drug_table = DrugTable(options.drug_table, encoding=options.encoding)
     with connect(scratch / "spill") as database:
         extract = read_source(
             source, scratch, database, options, lambda now: begin(now.stage, 2 * now.done / now.total)

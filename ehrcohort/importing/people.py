@@ -4,12 +4,10 @@ from pathlib import Path
 
 from ehrcohort.errors import WardlensError
 from ehrcohort.importing.staging import Staging
-from ehrcohort.progress import silent
 from ehrcohort.readers import limits
 from ehrcohort.readers.extract import ROUNDED_ADVICE, ROUNDED_NUMBER
-from ehrcohort.readers.files import files_at
+from ehrcohort.readers.lone_table import LoneTable
 from ehrcohort.readers.options import ImportOptions
-from ehrcohort.readers.source import Source, locations_in
 from ehrcohort.readers.sql import Database, create_table, lookup, scalar
 from ehrcohort.splits import split_of
 
@@ -131,11 +129,7 @@ def store_patients(staging: Staging, options: ImportOptions, scratch: Path) -> N
 
 
 def _store_given_splits(database: Database, path: Path, options: ImportOptions, scratch: Path) -> None:
-    files = files_at(path, scratch)
-    locations = list(locations_in(files[0]).values()) if path.is_file() else []
-    if not locations:
-        raise WardlensError(f"{path.name} must be a CSV, Parquet or workbook table of patient_id and split.")
-    table = Source(path.name, files, database, options, silent).load_from(locations[:1], "patient_id split")
+    table = LoneTable(path, scratch, database, options.encoding).load("patient_id split")
     table.require("patient_id", "split")
     split = lookup("lower(split)", _SPLITS)
     table.refuse(f"{split} IS NULL", 'the split "{}" is unknown. Write train, validation or test.', "split")

@@ -12,8 +12,6 @@ _REMARKS = [
 ]
 # Minutes from admission to hospital: offsets in the files count from admission to the unit.
 _MINUTES = "try_cast({} AS BIGINT) - try_cast(hospitaladmitoffset AS BIGINT)"
-
-
 # Some hospitals give the unit as a local number, so that "5 3" would read as a dose.
 _DOSE = r"CASE WHEN NOT regexp_full_match(dosage, '[\d.,-]+ \d+') THEN dosage END"
 
@@ -26,7 +24,7 @@ def read(source: Source) -> Extract:
     units = source.load(
         "patient",
         "patientunitstayid patienthealthsystemstayid uniquepid",
-        """gender age hospitalid hospitaladmitoffset hospitaladmitsource hospitaldischargeyear
+        """gender age hospitalid hospitaladmitoffset hospitaldischargeyear
         hospitaldischargestatus unittype""",
     )
     units.require("patientunitstayid", "patienthealthsystemstayid", "uniquepid")

@@ -52,6 +52,14 @@ class Table:
     def select(self, columns: str, rest: str = "") -> "Rows":
         return Rows(f"SELECT {self}.row, {columns} FROM {self} {rest}", self)
 
+    def rows(self) -> list[tuple[int, dict[str, str]]]:
+        """Each row's number and its cells, for a small table of text."""
+        found = self.database.sql(f"FROM {self} ORDER BY row")
+        return [
+            (row, {name: cell or "" for name, cell in zip(found.columns[1:], cells, strict=True)})
+            for row, *cells in found.fetchall()
+        ]
+
     def refuse(self, condition: str, cause: str, value: str = "NULL") -> None:
         """Stops at the first row that meets `condition`. `{}` in the cause stands for `value`."""
         query = f"SELECT row, left({value}::VARCHAR, 60) FROM {self} WHERE {condition} ORDER BY row"

@@ -15,7 +15,7 @@ class ImportOptions:
     `encoding`: that of the text tables, when it is not UTF-8.
     `date_format`: a strptime format such as "%d/%m/%Y", for dates that could be read two ways.
     `code_system`: "icd9" or "icd10", for codes that are valid in both and come without a system.
-    `drug_table`: a site's CSV of further drug names and classes.
+    `drug_table`: a site's table of further drug names and classes.
     """
 
     drug_level: DrugLevel | None = None

@@ -12,12 +12,16 @@ import duckdb
 
 from ehrcohort.errors import WardlensError
 from ehrcohort.progress import Progress, Reporter
-from ehrcohort.readers import limits, sheets
+from ehrcohort.readers import limits
 from ehrcohort.readers.dates import iso_date, read_other_dates
+from ehrcohort.readers.delimited import scan_text
 from ehrcohort.readers.extract import Table
 from ehrcohort.readers.files import TEXT_TABLES, WORKBOOKS, File, plain_word
 from ehrcohort.readers.options import ImportOptions
+from ehrcohort.readers.parquet import parquet_types, scan_parquet
+from ehrcohort.readers.scan import Scan
 from ehrcohort.readers.sql import Database, identifier
+from ehrcohort.readers.workbooks import scan_sheet, sheet_names
 
 # What R, SQL clients and spreadsheets write in an empty cell. An id or a note is never read that way.
 MISSING = "('', 'NA', 'N/A', 'n/a', '#N/A', 'NULL', 'null', '\\N', 'NaN', 'nan', 'NaT')"
@@ -47,7 +51,7 @@ class Source:
         return self._scan(self._locate(name), required.split()).columns
 
     def columns_of(self, parquet: File) -> set[str]:
-        return set(map(plain_word, sheets.parquet_types(self.database, [parquet])))
+        return set(map(plain_word, parquet_types(self.database, [parquet])))
 
     def about(self, name: str) -> dict[str, Any]:
         """The JSON object in `<name>.json`, or an empty one."""
@@ -149,17 +153,15 @@ class Source:
                 found.append(f"{name} (columns {', '.join(columns)})" if columns else name)
         return found
 
-    def _scan(
-        self, locations: Sequence[Location], required: Sequence[str], bare_tabs: bool = False
-    ) -> sheets.Scan:
+    def _scan(self, locations: Sequence[Location], required: Sequence[str], bare_tabs: bool = False) -> Scan:
         if not locations:
-            return sheets.Scan([], {}, ["range(0)"], str)
+            return Scan([], {}, ["range(0)"], str)
         file, sheet = locations[0]
         if sheet is not None:
-            return sheets.scan_sheet(file, sheet, required)
+            return scan_sheet(file, sheet, required)
         if file.suffix == ".parquet":
-            return sheets.scan_parquet(self.database, [file for file, _ in locations], required)
-        return sheets.scan_text(file, required, self.options.encoding, bare_tabs)
+            return scan_parquet(self.database, [file for file, _ in locations], required)
+        return scan_text(file, required, self.options.encoding, bare_tabs)
 
     def _locate(self, name: str) -> list[Location]:
         found = self._tables.get(plain_word(name), [])
@@ -186,7 +188,7 @@ def locations_in(file: File) -> dict[str, Location]:
     """The tables in a file, by plain name. A workbook's first sheet also goes by the name of the file."""
     if file.suffix in (*TEXT_TABLES, ".parquet"):
         return {file.stem: (file, None)}
-    if file.suffix in WORKBOOKS and (names := sheets.sheet_names(file)):
+    if file.suffix in WORKBOOKS and (names := sheet_names(file)):
         return {file.stem: (file, names[0])} | {plain_word(name): (file, name) for name in names}
     return {}
 

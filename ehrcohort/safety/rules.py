@@ -1,11 +1,11 @@
 """What a rule is, and the built-in tables that rules refer to: drug groups and sources."""
 
-import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.resources import files
 from typing import Literal, cast, get_args
+
+from ehrcohort.terminology.data_files import data_rows
 
 Severity = Literal["contraindicated", "major", "moderate"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -46,8 +46,7 @@ def rank(severity: Severity) -> int:
 
 
 def table(name: str) -> list[dict[str, str]]:
-    text = (files("ehrcohort.safety") / "data" / f"{name}.csv").read_text(encoding="utf-8")
-    return list(csv.DictReader(text.splitlines()))
+    return data_rows(f"{name}.csv", package="ehrcohort.safety")
 
 
 def items(cell: str) -> list[str]:
@@ -80,7 +79,7 @@ def sources_named(cell: str) -> tuple[Source, ...]:
 
 def rule_in(row: Mapping[str, str], kind: AlertKind, drugs: Drugs, partners: Drugs) -> Rule:
     text = (row["mechanism"], row["reason"], row["advice"])
-    routine = (row.get("routine") or "").lower() == "yes"
+    routine = row.get("routine", "").lower() == "yes"
     return Rule(kind, severity_in(row), *text, drugs, partners, sources_named(row["source"]), routine)
 
 

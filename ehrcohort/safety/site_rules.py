@@ -3,14 +3,9 @@
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ehrcohort.errors import WardlensError
-from ehrcohort.progress import silent
-from ehrcohort.readers.files import TEXT_TABLES, files_at
-from ehrcohort.readers.options import ImportOptions
-from ehrcohort.readers.source import Source as TableSource
-from ehrcohort.readers.sql import connect
+from ehrcohort.readers.lone_table import open_table
 from ehrcohort.safety.exposures import acts_locally
 from ehrcohort.safety.rules import SEVERITIES, Rule, Source, drugs_named, rule_in, severity_in
 from ehrcohort.terminology.drug_routes import ROUTES
@@ -31,20 +26,15 @@ class _BadRow(Exception):
 def read_rules(path: Path, drug_table: DrugTable) -> tuple[list[Rule], set[str]]:
     """The rules, and the DDInter names that are not in the drug table."""
     names = _Names(drug_table)
-    with TemporaryDirectory() as scratch, connect(Path(scratch)) as database:
-        files = [] if path.is_dir() else files_at(path, Path(scratch))
-        if not files or files[0].suffix not in TEXT_TABLES:
-            raise WardlensError(f"{path.name} is not a .csv or .csv.gz file. Save the rules as CSV.")
-        source = TableSource(path.name, files, database, ImportOptions(), silent)
-        header = source.columns(files[0].stem, "drug_a drug_b")
+    with open_table(path) as file:
+        header = file.columns("drug_a drug_b")
         is_ddinter = "level" in header and "severity" not in header
         columns = _DDINTER_COLUMNS if is_ddinter else _OWN_COLUMNS
-        table = source.load(files[0].stem, columns, "routine")
+        table = file.load(columns, "routine")
         rules: list[Rule] = []
-        for number, *cells in database.execute(f"FROM {table} ORDER BY row").fetchall():
-            row = dict(zip([*columns.split(), "routine"], cells, strict=True))
+        for number, row in table.rows():
             try:
-                if empty := [column for column in columns.split() if not (row[column] or "").strip("| ")]:
+                if empty := [column for column in columns.split() if not row[column].strip("| ")]:
                     raise _BadRow(f"{empty[0]} is empty. Fill it in or remove the row.")
                 rules += _ddinter_rules(row, names) if is_ddinter else [_own_rule(row, names)]
             except _BadRow as error:

@@ -16,7 +16,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from ehrcohort.records import Code, Kind
-from ehrcohort.terminology.drug_names import data_rows
+from ehrcohort.terminology.data_files import data_rows
 
 ICD_SYSTEMS = ("icd9", "icd10")
 

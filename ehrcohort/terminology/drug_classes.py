@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from ehrcohort.terminology.drug_names import data_rows
+from ehrcohort.terminology.data_files import data_rows
 
 ATC_CODE = re.compile(r"[A-Z]\d\d[A-Z](?:[A-Z](?:\d\d)?)?")
 

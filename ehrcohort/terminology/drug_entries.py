@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from functools import cache
 
+from ehrcohort.terminology.data_files import data_rows
 from ehrcohort.terminology.drug_classes import ATC_CODE
-from ehrcohort.terminology.drug_names import Lexicon, Term, data_rows, phrase
+from ehrcohort.terminology.drug_names import Lexicon, Term, phrase
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +59,3 @@ def ingredients_by_code() -> dict[str, tuple[str, ...]]:
             for code in entry.codes:
                 found.setdefault(code, set()).update(entry.ingredients)
     return {code: tuple(drugs) for code, drugs in found.items() if len(code) == 7 and len(drugs) == 1}
-
-
-def class_members(atc3: str) -> set[str]:
-    """A class's drugs, without partners that belong elsewhere: no acetaminophen among the opioids."""
-    found = [entry.ingredients for entry in entries() if any(code[:4] == atc3 for code in entry.codes)]
-    alone = {ingredient for ingredients in found if len(ingredients) == 1 for ingredient in ingredients}
-    named = {ingredient for ingredients in found for ingredient in ingredients}
-    return {one for one in named if not alone or one in alone or not usual_codes().get(frozenset({one}))}

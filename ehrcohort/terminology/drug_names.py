@@ -1,14 +1,14 @@
 """Reading a drug order's text: which drugs it names, its dose form and its strength."""
 
-import csv
 import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.resources import files
 from itertools import pairwise, takewhile
+
+from ehrcohort.terminology.data_files import data_rows
 
 _NUMBER = r"(?:\d+(?:,\d{3}(?!\d))*(?:[.,]\d+)?|(?<![a-z])\.\d+)"
 _TOKEN = re.compile(rf"[^\W\d_]+|{_NUMBER}|%")
@@ -62,11 +62,6 @@ class Reading:
     def has_two_strengths(self) -> bool:
         """As in "hydrocodone 5/325", which names one of its two drugs."""
         return _TWO_STRENGTHS.search(self.text) is not None
-
-
-def data_rows(name: str) -> list[dict[str, str]]:
-    text = (files("ehrcohort.terminology") / "data" / name).read_text(encoding="utf-8")
-    return list(csv.DictReader(text.splitlines()))
 
 
 def phrase(text: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ehrcohort.errors import WardlensError
 from ehrcohort.terminology.drug_classes import ATC_CODE, class_name, classes, label_name, who_name
-from ehrcohort.terminology.drug_entries import class_members, ingredients_by_code, lexicon, usual_codes
+from ehrcohort.terminology.drug_entries import ingredients_by_code, lexicon, usual_codes
 from ehrcohort.terminology.drug_names import Lexicon, Reading, Term, phrase, route_roles
 from ehrcohort.terminology.drug_routes import HINTS, LOCAL, combine_routes, first_route, pick_code
 from ehrcohort.terminology.drug_site import SiteRow, read_site_file
@@ -35,16 +35,16 @@ class DrugMatch:
 
 
 class DrugTable:
-    """The built-in table, under a site's own mappings if a CSV of them is given (see docs/drugs.md)."""
+    """The built-in table, under a site's own mappings if a table of them is given (see docs/drugs.md)."""
 
-    def __init__(self, site_file: Path | None = None) -> None:
+    def __init__(self, site_file: Path | None = None, *, encoding: str | None = None) -> None:
         self._lexicon = lexicon()
         # Keyed by route and by a name or, where a row is about a drug under all its names, its ingredients.
         self._site: dict[tuple[str | frozenset[str], str | None], SiteRow] = {}
         self._site_terms: dict[str, Term] = {}
         self._regrouped: set[SiteRow] = set()
         if site_file is not None:
-            for row in read_site_file(Path(site_file)):
+            for row in read_site_file(Path(site_file), encoding):
                 self._add(row)
             self._lexicon = Lexicon({**self._lexicon.drugs, **self._site_terms})
 
@@ -67,13 +67,6 @@ class DrugTable:
             {ingredient for term in self._lexicon.drugs.values() for ingredient in term.ingredients}
         )
 
-    def members(self, atc3: str) -> list[str]:
-        """The ingredients that a class or a site's group can stand for, by any route."""
-        moved = {key for (key, route), row in self._site.items() if route is None and row.group}
-        built_in = {one for one in class_members(atc3) if frozenset({one}) not in moved}
-        own = (self._site_terms[phrase(row.name)] for row in self._site.values() if row.group == atc3)
-        return sorted(built_in.union(*(term.ingredients for term in own)))
-
     def _add(self, row: SiteRow) -> None:
         name = phrase(row.name)
         known = [self._lexicon.read(text) for text in row.ingredients or [row.name]]
@@ -84,7 +77,7 @@ class DrugTable:
         )
         if row.is_treatment and row.group is None and not usual_codes().get(ingredients):
             raise WardlensError(
-                f'{row.where}: the class of "{row.name}" is not known. Fill in its class, or its ingredients.'
+                f'{row.place()}: the class of "{row.name}" is not known. Fill in its class, or its ingredients.'
             )
         self._site[name, row.route] = row
         if not row.is_treatment:

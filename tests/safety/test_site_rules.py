@@ -65,7 +65,7 @@ def test_a_bad_file_is_refused_with_its_place_and_cause(tmp_path, content, messa
 def test_a_wrong_path_is_refused(tmp_path):
     with pytest.raises(WardlensError, match="does not exist"):
         RuleSet.from_file(tmp_path / "absent.csv")
-    with pytest.raises(WardlensError, match="Save the rules as CSV"):
+    with pytest.raises(WardlensError, match="Save it as CSV"):
         RuleSet.from_file(tmp_path)
 
 

@@ -173,14 +173,6 @@ def test_atc_codes_map_to_their_class():
     assert TABLE.match("A02BC01").ingredients == ("omeprazole",)
 
 
-def test_members_leave_out_partners_from_other_classes():
-    opioids = TABLE.members("N02A")
-    assert {"morphine", "codeine", "hydrocodone"} <= set(opioids)
-    assert "acetaminophen" not in opioids
-    assert "sacubitril" in TABLE.members("C09D")
-    assert TABLE.members("nonsense") == []
-
-
 def test_display_names():
     assert class_name("B01A") == label_name("B01A") == "Blood thinners"
     assert who_name("B01A") == "Antithrombotic agents"

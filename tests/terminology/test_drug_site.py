@@ -1,3 +1,5 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from ehrcohort.errors import WardlensError
@@ -40,8 +42,6 @@ def test_a_site_adds_drugs_and_names(load):
 def test_a_group_takes_a_drug_under_all_its_names(load):
     table = load(SITE)
     assert {table.match(name).atc3 for name in ("apixaban", "Eliquis 5 mg tablet", "B01AF02")} == {"DOACs"}
-    assert table.members("DOACs") == ["apixaban"]
-    assert "apixaban" not in table.members("B01A")
 
 
 def test_routes_limit_a_row(load):
@@ -64,25 +64,32 @@ def test_a_row_for_one_product_leaves_its_ingredient_alone(load):
     assert (table.match("aspirin 300mg").atc3, table.match("aspirin 81 mg").atc3) == ("N02B", "B01A")
 
 
-def test_a_file_as_a_spreadsheet_saves_it(load):
-    table = load("\ufeff Name ;CLASS;\r\n\r\nZorbamab;l04a;\r\n;;\r\n")
+@pytest.mark.parametrize("opening", ["\ufeff", "sep=;\r\n", "Our formulary, 2024\r\n\r\n"])
+def test_a_file_as_a_spreadsheet_saves_it(load, opening):
+    table = load(f"{opening} Name ;CLASS;\r\n\r\nZorbamab;l04a;\r\n;;\r\n")
     assert table.match("zorbamab").atc3 == "L04A"
+
+
+def test_a_parquet_file(tmp_path):
+    pq.write_table(pa.table({"name": ["Zorbamab"], "class": ["L04A"]}), tmp_path / "site.parquet")
+    assert DrugTable(tmp_path / "site.parquet").match("zorbamab").atc3 == "L04A"
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("name,class\nok,B01A\nzorb,B01Z\n", r'site.csv, row 3: "B01Z" is not an ATC class'),
-        ("name,class\nzorb,B01\n", "row 2.*not an ATC class"),
-        ("name,class\n,B01A\n", "row 2: the name is empty"),
-        ("name,class\nzorb,\n", "row 2: the class of .* is not known"),
-        ("name,class,route\nzorb,B01A,sideways\n", "row 2.*not a route"),
-        ("name,treatment\nzorb,maybe\n", "row 2.*yes or no"),
-        ("name,class\nzorb,B01A\nZORB,C07A\n", "row 3.*differently in .*row 2"),
-        ("name,class\nzorb 1,5 mg,B01A\n", "row 2.*more cells"),
-        ('name,class\n"zorb,B01A\nother,C07A\n', "not a CSV table"),
-        ("drug,atc\nzorb,B01A\n", "has the columns drug, atc"),
-        ("", "must name the columns"),
+        ("name,class\nok,B01A\nzorb,B01Z\n", r'site.csv, line 3: "B01Z" is not an ATC class'),
+        ("name,class\nzorb,B01\n", "line 2.*not an ATC class"),
+        ("name,class\n,B01A\n", "line 2: the name is empty"),
+        ("name,class\nzorb,\n", "line 2: the class of .* is not known"),
+        ("name,class,route\nzorb,B01A,sideways\n", "line 2.*not a route"),
+        ("name,treatment\nzorb,maybe\n", "line 2.*yes or no"),
+        ("name,class\nzorb,B01A\nZORB,C07A\n", "line 3.*differently in .*line 2"),
+        ("name,class\nzorb 1,5 mg,B01A\n", "line 2.*this row has 3"),
+        ('name,class\n"zorb,B01A\nother,C07A\n', "not closed"),
+        ("drug,atc\nzorb,B01A\n", "no column named name"),
+        ("name,clas\napixaban,DOACs\n", "a column named clas"),
+        ("", "is empty"),
         ("name,class\ncafé,B01A\n".encode("latin-1"), "not UTF-8"),
     ],
 )
@@ -92,5 +99,5 @@ def test_a_bad_file_is_refused_with_the_row_and_cause(load, content, message):
 
 
 def test_a_missing_file_is_refused(tmp_path):
-    with pytest.raises(WardlensError, match="cannot be read"):
+    with pytest.raises(WardlensError, match="does not exist"):
         DrugTable(tmp_path / "absent.csv")

@@ -8,9 +8,10 @@ from collections import Counter
 import pytest
 
 from benchmarks.drug_coverage import coverage, outcomes, samples
+from ehrcohort.terminology.data_files import data_rows
 from ehrcohort.terminology.drug_classes import classes
 from ehrcohort.terminology.drug_entries import entries
-from ehrcohort.terminology.drug_names import common_words, data_rows, phrase
+from ehrcohort.terminology.drug_names import common_words, phrase
 from ehrcohort.terminology.drug_routes import ROUTES, Use
 from ehrcohort.terminology.drugs import DrugTable, class_name, who_name
 

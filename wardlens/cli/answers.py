@@ -140,9 +140,7 @@ def _print_recommendation(answer: Recommendation, alerts: "Alerts") -> None:
     print_table(
         f"Nearest of {len(answer.peer_visits)} peer visits", ["Patient", "Visit", "Similarity"], peers
     )
-    print_table(
-        "Codes that training never saw", ["Code", "Name"], ((c.code, c.name) for c in answer.unseen_codes)
-    )
+    _print_unseen(answer)
 
 
 def _print_suggestions(title: str, suggestions: Sequence[Suggestion]) -> None:
@@ -178,8 +176,14 @@ def _print_prediction(answer: "Prediction") -> None:
     words = sorted(answer.note.words if answer.note else (), key=lambda word: -word.weight)[:_ROWS]
     title = "Most attended words (where the model looked, not why)"
     print_table(title, ["Word", "Weight"], ((word.text, f"{word.weight:.1%}") for word in words))
-    print_table(
-        "Codes that training never saw", ["Code", "Name"], ((c.code, c.name) for c in answer.unseen_codes)
-    )
+    _print_unseen(answer)
     for reason in answer.parts_off.values():
         say(f"\n{reason}")
+
+
+def _print_unseen(answer: "Recommendation | Prediction") -> None:
+    print_table(
+        "Codes that training never saw",
+        ["Code", "Name"],
+        ((code.code, code.name) for code in answer.unseen_codes),
+    )

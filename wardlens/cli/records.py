@@ -1,4 +1,4 @@
-"""`import`, `show` and `simulate`."""
+"""`import`, `show`, `simulate` and `rules`."""
 
 from pathlib import Path
 from shlex import quote
@@ -21,7 +21,7 @@ def import_records(
     ] = None,
     splits: Annotated[Path | None, typer.Option(help="Your own table of patient_id and split.")] = None,
     drug_table: Annotated[
-        Path | None, typer.Option(help="A CSV of your site's drug names and groups.")
+        Path | None, typer.Option(help="A table of your site's drug names and groups.")
     ] = None,
     encoding: Annotated[str | None, typer.Option(help="The files' encoding, if not UTF-8.")] = None,
     date_format: Annotated[str | None, typer.Option(help="Such as %d/%m/%Y, for ambiguous dates.")] = None,
