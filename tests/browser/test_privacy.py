@@ -2,18 +2,32 @@
 
 import csv
 import shutil
+import sys
 from urllib.parse import quote
+from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import WARDLENS, server, settle
 from wardlens import Workspace
+from wardlens.access import REFUSAL, SERVED
+from wardlens.locations import APP
 from wardlens.summary import summary_page
 from wardlens.ui.shell import SCREENS
 
 # Both images would be fetched from the app itself, so even a failure contacts no one.
 MARKUP = "=1+1 <img src=/leak> ![x](/leak) <u id=leak>x</u> **bold**"
+DRAWN_MARKUP = "#leak, img[src*=leak], strong:text-is('bold')"
+# The command line, with a fault whose message quotes the record.
+FAULTY = """
+from ehrcohort.cohort import Cohort
+from wardlens.cli import main
+def fail(cohort, patient_id):
+    raise LookupError(patient_id)
+Cohort.patient = fail
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +62,13 @@ def marked(small_tables, quick_config, tmp_path_factory):
     return workspace
 
 
+@pytest.fixture(scope="module")
+def marked_url(browser, marked):
+    log, env = marked.path.with_name("server.log"), {"WARDLENS_HOME": str(marked.path.with_name("home"))}
+    with server([*WARDLENS, "serve", marked.path, "--port"], log=log, env=env) as url:
+        yield url
+
+
 def visit_every_screen(page, url, query=""):
     """Returns every address that the browser asked for or was stopped from asking for."""
     requests = []
@@ -65,7 +86,7 @@ def visit_every_screen(page, url, query=""):
             settle(page)
         expect(page.locator(".wl-banner")).to_be_visible()
         expect(page.get_by_text("Something went wrong")).to_have_count(0)
-        expect(page.locator("#leak, img[src*=leak], strong:text-is('bold')")).to_have_count(0)
+        expect(page.locator(DRAWN_MARKUP)).to_have_count(0)
     return requests
 
 
@@ -75,18 +96,62 @@ def test_no_request_leaves_the_apps_origin(page, demo_url):
     assert [url for url in requests if not url.removeprefix("blob:").startswith((demo_url, "data:"))] == []
 
 
-def test_markup_in_records_stays_text_and_out_of_the_log(page, marked, tmp_path):
+def test_markup_in_records_stays_text_and_out_of_the_log(page, marked, marked_url):
     patient = max(marked.cohort.patients(), key=lambda patient: len(patient.visits))
+    requests = visit_every_screen(page, marked_url, f"patient={quote(patient.patient_id)}")
+    expect(page.locator(".wl-banner")).to_contain_text(patient.patient_id)
+    page.goto(f"{marked_url}/?patient={quote(MARKUP)}")
+    expect(page.get_by_text(f"Patient {MARKUP} was not found")).to_be_visible()
+    assert f"{marked_url}/leak" not in requests
+    assert "leak" not in marked.path.with_name("server.log").read_text()
+
+
+def test_markup_stays_text_on_the_map_and_in_its_figure(page, marked_url):
+    page.goto(f"{marked_url}/embeddings")
+    star = page.locator(".wl-scatter-plot [data-role=current]")
+    star.wait_for()
+    settle(page)
+    star.hover(force=True)
+    expect(page.locator(".wl-scatter-card")).to_contain_text(MARKUP)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="SVG").click()
+    assert MARKUP in "".join(ElementTree.parse(download.value.path()).getroot().itertext())
+    expect(page.locator(DRAWN_MARKUP)).to_have_count(0)
+
+
+def test_markup_in_a_files_name_stays_text(page, marked_url, tmp_path):
+    name = f"{MARKUP.replace('/', '')}.csv"
+    (tmp_path / name).write_text("not records")
+    page.goto(f"{marked_url}/data")
+    settle(page)
+    page.get_by_role("tab", name="Add records").click()
+    page.get_by_role("radio", name="On this machine").click()
+    page.get_by_role("textbox", name="Folder or file").fill(str(tmp_path))
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name=name).click()
+    expect(page.get_by_role("textbox", name="Folder or file")).to_have_value(str(tmp_path / name))
+    settle(page)
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text(f"No records were recognised in {name}")
+    expect(page.locator(DRAWN_MARKUP)).to_have_count(0)
+
+
+def test_an_unexpected_error_quotes_no_record_on_screen_or_in_the_log(page, tmp_path):
     log = tmp_path / "server.log"
-    with server(
-        [*WARDLENS, "serve", marked.path, "--port"], log=log, env={"WARDLENS_HOME": str(tmp_path)}
-    ) as url:
-        requests = visit_every_screen(page, url, f"patient={quote(patient.patient_id)}")
-        expect(page.locator(".wl-banner")).to_contain_text(patient.patient_id)
-        page.goto(f"{url}/?patient={quote(MARKUP)}")
-        expect(page.get_by_text(f"Patient {MARKUP} was not found")).to_be_visible()
-    assert f"{url}/leak" not in requests
-    assert "leak" not in log.read_text()
+    with server([sys.executable, "-c", FAULTY, "serve", "--port"], log=log) as url:
+        page.goto(f"{url}/?patient=S0001")
+        expect(page.get_by_text("Something went wrong")).to_be_visible()
+        assert "S0001" not in page.inner_text("body")
+    assert "LookupError" in log.read_text()
+    assert "S0001" not in log.read_text()
+
+
+def test_real_records_are_refused_to_visitors_under_streamlit_run_too(page, marked, tmp_path):
+    command = [sys.executable, "-m", "streamlit", "run", APP / "app.py", "--server.port"]
+    with server(command, env={SERVED: str(marked.path)}, cwd=tmp_path) as url:
+        assert page.request.get(url).status == 200
+        refused = page.request.get(url, headers={"x-forwarded-for": "127.0.0.1"})
+        assert (refused.status, refused.text()) == (403, REFUSAL)
 
 
 def test_markup_stays_text_in_what_is_taken_away(marked, tmp_path):
