@@ -26,7 +26,6 @@ from vecocare.results import (
     NoteAttention,
     Pairs,
     Prediction,
-    Removal,
     TransportPlan,
     UnseenCode,
 )
@@ -97,8 +96,8 @@ class VecoCare:
             dissimilar_spread=dissimilar[1],
             note=note,
             unseen_codes=tuple(
-                UnseenCode(key, code.code, code.name, group_token(code) in known)
-                for key, code in sorted(unseen.items())
+                UnseenCode(**asdict(code), read_as_group=group_token(code) in known)
+                for _, code in sorted(unseen.items())
             ),
             parts_off=no_note | self.parts_off,
         )

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ehrcohort.records import Code
+
 # Above this many patients in effect, the ten shown carry too little of a channel to matter singly.
 DIFFUSE_ABOVE = 50
 
@@ -70,12 +72,9 @@ class NoteAttention:
 
 
 @dataclass(frozen=True, slots=True)
-class UnseenCode:
+class UnseenCode(Code):
     """A code that no training patient had. With `read_as_group`, its group stood in for it."""
 
-    key: str
-    code: str
-    name: str
     read_as_group: bool
 
 

@@ -1,15 +1,21 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from ehrcohort.errors import WardlensError
+from ehrcohort.terminology.codes import dotted
 from wardlens.summary import summary_page
 from wardlens.what_if import edits
 from wardlens.what_if.catalogue import find_codes, find_drugs
 from wardlens.what_if.comparison import ask, moves, unread_note
 from wardlens.what_if.new_patient import blank_patient, read_patients
+
+
+def uploads(*files):
+    return [SimpleNamespace(name=name, getvalue=lambda content=content: content) for name, content in files]
 
 
 @pytest.fixture
@@ -59,7 +65,7 @@ def test_one_diagnosis_is_enough_and_what_is_unknown_is_listed(trained):
     patient = edits.add(blank_patient(), "now", cholera).patient
     answers = ask(trained, edits.rewrite_note(patient, "now", "history of xyzzy").patient, "default")
     assert answers.recommendation.medications and answers.prediction.diagnoses
-    assert list(answers.unrecognised.values()) == [[f"{cholera.name} ({cholera.code})"], ["xyzzy"]]
+    assert list(answers.unrecognised.values()) == [[f"{cholera.name} ({dotted(cholera)})"], ["xyzzy"]]
 
 
 def test_an_uploaded_patient_gets_the_stored_patients_answer(trained, small_tables, patient):
@@ -71,7 +77,7 @@ def test_an_uploaded_patient_gets_the_stored_patients_answer(trained, small_tabl
             (f"../{table}.csv", "\n".join([header, *(row for row in rows if row.startswith(ids))]).encode())
         )
 
-    [uploaded] = read_patients(files, trained.cohort)
+    [uploaded] = read_patients(uploads(*files), trained.cohort)
 
     assert trained.metadrug().recommend(uploaded) == trained.recommend(patient.patient_id)
 
@@ -91,25 +97,25 @@ def test_a_fhir_bundle_is_read(trained):
         },
     ]
     bundle = {"resourceType": "Bundle", "type": "collection", "entry": [{"resource": r} for r in resources]}
-    [patient] = read_patients([("bundle.json", json.dumps(bundle).encode())], trained.cohort)
+    [patient] = read_patients(uploads(("bundle.json", json.dumps(bundle).encode())), trained.cohort)
     assert (patient.visits[0].age, patient.visits[0].diagnoses[0].code) == (74, "I509")
 
 
 def test_a_bad_upload_names_the_file_but_not_the_servers_folders(trained):
     with pytest.raises(WardlensError, match=r"visits\.csv") as refusal:
         read_patients(
-            [
+            uploads(
                 ("visits.csv", b"patient_id,visit_id,date\n1,1,soon\n"),
                 ("diagnoses.csv", b"visit_id,code\n1,I10\n"),
-            ],
+            ),
             trained.cohort,
         )
     assert "/upload" not in str(refusal.value)
 
 
 def test_two_files_of_one_name_are_refused_rather_than_mixed(trained):
-    with pytest.raises(WardlensError, match=r"Two files are called visits\.csv"):
-        read_patients([("visits.csv", b"one"), ("visits.csv", b"other")], trained.cohort)
+    with pytest.raises(WardlensError, match=r"Two files are named visits\.csv"):
+        read_patients(uploads(("visits.csv", b"one"), ("visits.csv", b"other")), trained.cohort)
 
 
 @pytest.mark.parametrize(

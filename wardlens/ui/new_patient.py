@@ -46,7 +46,7 @@ def _upload(workspace: Workspace) -> None:
         return
     if st.session_state.get("uploaded", (None,))[0] != identity:
         try:
-            patients = read_patients(((file.name, file.getvalue()) for file in files), workspace.cohort)
+            patients = read_patients(files, workspace.cohort)
         except WardlensError as error:
             html.notice(str(error), "warning")
             return

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from ehrcohort.errors import WardlensError
 from ehrcohort.records import Patient
+from ehrcohort.terminology.codes import dotted
 from ehrcohort.terminology.drugs import label_name
 from metadrug.result import Recommendation, Suggestion
 from vecocare.results import Diagnosis, Prediction
@@ -88,7 +89,7 @@ def _unrecognised(
     words = prediction.note.words if prediction and prediction.note else ()
     found = {
         "Codes that training never saw (read by their group at most)": [
-            f"{code.name} ({code.code})" for answer in answers for code in answer.unseen_codes
+            f"{code.name} ({dotted(code)})" for answer in answers for code in answer.unseen_codes
         ],
         "Drugs that the drug table lacks": [order.name for order in orders if not order.label],
         "Drugs that training never saw": [

@@ -1,14 +1,15 @@
 """A patient from outside the cohort: typed in, or read from uploaded files."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from ehrcohort.cohort import Cohort
 from ehrcohort.errors import WardlensError
 from ehrcohort.records import Order, Patient, Visit
+from wardlens.data_jobs import Upload, save
 
 MOST_MEGABYTES = 50
 MOST_PATIENTS = 200
@@ -18,26 +19,17 @@ def blank_patient() -> Patient:
     return Patient("New patient", (Visit("now", datetime.combine(date.today(), time())),))
 
 
-def read_patients(files: Iterable[tuple[str, bytes]], cohort: Cohort) -> list[Patient]:
+def read_patients(files: Sequence[Upload], cohort: Cohort) -> list[Patient]:
     """Imports the files as `cohort` was imported, and keeps no copy of them."""
     from ehrcohort.importing import ImportOptions, import_records
 
     with tempfile.TemporaryDirectory() as folder:
         source, records = Path(folder, "upload"), Path(folder, "records")
-        source.mkdir()
         records.mkdir()
-        for name, content in files:
-            # Either kind of slash ends a folder's name.
-            path = source / PureWindowsPath(name).name
-            if path.is_file():
-                raise WardlensError(
-                    f"Two files are called {path.name}. Remove the last patient's files before adding another's."
-                )
-            path.write_bytes(content)
-        saved = list(source.iterdir())
+        saved = save(files, source)
         try:
             options = ImportOptions(drug_level=cohort.report["drug_level"])
-            import_records(saved[0] if len(saved) == 1 else source, records, options)
+            import_records(saved, records, options)
         except WardlensError as error:
             raise WardlensError(
                 str(error).replace(f"{source}/", "").replace(str(source), "The upload")
