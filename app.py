@@ -12,6 +12,6 @@ def main() -> None:
 app = st.App(
     main,
     middleware=shell.MIDDLEWARE,
-    lifespan=shell.records_kept_out_of_logs,
+    lifespan=shell.lifespan,
     on_script_error=shell.show_error,
 )

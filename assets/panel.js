@@ -1,19 +1,39 @@
-// Shows HTML that the server has escaped, and reports clicks on elements with a data-event.
+// Shows HTML that the server has escaped, and reports clicks and changes on elements with a data-event.
 const STEP_MILLISECONDS = 1400;
+// Long enough that a held arrow key moves a slider without the panel being redrawn under it.
+const SETTLING_MILLISECONDS = 200;
+const VALUED = "select, [type=range]";
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const panel = parentElement.querySelector(".wl-panel");
   if (panel.drawn?.html !== data.html || panel.drawn?.scope !== data.scope) {
-    redraw(panel, data.html, panel.drawn?.scope === data.scope);
+    const isSameScope = panel.drawn?.scope === data.scope;
+    if (!isSameScope) clearTimeout(panel.timer);
+    redraw(panel, data.html, isSameScope);
     panel.drawn = data;
   }
   panel.onclick = ({ target }) => {
+    if (target.closest(VALUED)) return;
     clearTimeout(panel.timer);
     const source = target.closest("[data-event]");
     if (source) setTriggerValue("event", JSON.parse(source.dataset.event));
     if (target.closest("[data-play]")) play(panel, 0);
     const link = target.closest("[data-open]");
     if (link) open(...JSON.parse(link.dataset.open));
+  };
+  panel.oninput = ({ target }) => {
+    if (target.type === "range") target.previousElementSibling.value = target.value;
+  };
+  panel.onchange = ({ target }) => {
+    if (target.dataset.visitsOf) {
+      open(target.dataset.visitsOf, target.value);
+      // It names the visit on screen until the other has been drawn.
+      target.querySelector("[selected]").selected = true;
+    } else if (target.matches(VALUED)) {
+      const event = [...JSON.parse(target.dataset.event), target.value];
+      clearTimeout(panel.timer);
+      panel.timer = setTimeout(() => setTriggerValue("event", event), SETTLING_MILLISECONDS);
+    }
   };
   return () => clearTimeout(panel.timer);
 }

@@ -49,6 +49,11 @@ def test_the_address_holds_the_patient_and_visit_across_screens(page, demo_url, 
     expect(page.locator(".wl-banner")).to_contain_text("Synthetic")
     page.get_by_title("Visit 2 of 4").click()
     expect(page.locator(".wl-banner")).to_contain_text("2 later visits hidden")
+    now = page.get_by_label("The visit that is now")
+    now.select_option(index=0)
+    expect(page.locator(".wl-banner")).to_contain_text("3 later visits hidden")
+    page.go_back()
+    expect(now).to_have_value(patient.visits[1].visit_id)
 
     go(page, "Medications")
 
@@ -83,6 +88,14 @@ def test_stepping_and_switching_show_the_models_own_numbers(page, demo_url, demo
 
     page.get_by_role("slider", name="Number of peer visits").press("Home")
     expect(page.get_by_text("No peer visit is in use:")).to_be_visible()
+    page.get_by_role("button", name="Reset").click()
+    expect_leading(page, answer)
+    page.get_by_role("slider", name="Drop visits").press("Home")
+    expect_leading(page, demo.recommend(patient.patient_id, choices=Choices(threshold=0)))
+    expect(page.locator(".wl-support.dropped")).to_have_count(len(answer.support_visits))
+    page.get_by_label("Uncertainty estimator").select_option("dropout")
+    other = demo.recommend(patient.patient_id, choices=Choices(estimator="dropout"))
+    expect(page.locator(".wl-support").first).to_contain_text(f"{other.support_visits[-1].uncertainty:.3f}")
     page.get_by_role("button", name="Reset").click()
     expect_leading(page, answer)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
+from ehrcohort.terminology.drug_classes import label_name
 from metadrug.result import Choices, Recommendation
 from wardlens.ranking import medication_lists
 from wardlens.ui import html
@@ -30,7 +31,8 @@ def _change(view: View, **changes: Any) -> None:
 
 def stages(view: View, answer: Recommendation) -> None:
     leading = medication_lists(answer).leading
-    rest = [s for s in answer.medications if s not in leading]
+    codes = {suggestion.code for suggestion in leading}
+    rest = [s for s in answer.medications if s.code not in codes]
     rest.sort(key=lambda suggestion: -abs(suggestion.probability - suggestion.unadapted))
     ranked = leading + rest
     own_ids = {support.visit_id for support in answer.support_visits}
@@ -47,42 +49,26 @@ def stages(view: View, answer: Recommendation) -> None:
 
 
 def controls(view: View, model: "MetaDrug", answer: Recommendation) -> None:
-    chosen, state = choices(view), st.session_state
-    estimator_key, peers_key = f"estimator{view.scope}", f"peers{view.scope}"
-    threshold_key = f"threshold{view.scope}{answer.estimator}"
-    scale = _scale(model, answer)
-    state[estimator_key] = answer.estimator
-    state[threshold_key] = min(answer.threshold, scale)
-    state[peers_key] = model.settings.peers if chosen.peers is None else chosen.peers
-    st.selectbox(
-        "Uncertainty estimator",
-        model.thresholds,
-        key=estimator_key,
-        format_func=ESTIMATOR_NAMES.__getitem__,
-        on_change=lambda: _change(view, estimator=state[estimator_key], threshold=None),
-        disabled=not answer.support_visits,
+    chosen, own_peers = choices(view), model.settings.peers
+    most_peers = own_peers and max(MOST_PEERS, own_peers)
+    html.panel(
+        "controls.html",
+        key="controls",
+        scope=view.scope,
+        on={
+            "estimator": lambda name: _change(view, estimator=name, threshold=None),
+            "threshold": lambda value: _change(view, threshold=float(value)),
+            "peers": lambda count: _change(view, peers=min(int(count), most_peers)),
+            "reset": lambda: view.remember("choices", Choices()),
+        },
+        answer=answer,
+        estimators={name: ESTIMATOR_NAMES[name] for name in model.thresholds},
+        scale=_scale(model, answer),
+        keeps_all=not model.drop_percents[answer.estimator],
+        peers=own_peers if chosen.peers is None else chosen.peers,
+        most_peers=most_peers,
+        is_changed=chosen != Choices(),
     )
-    st.slider(
-        "Drop visits with uncertainty above",
-        0.0,
-        scale,
-        step=0.001,
-        format="%.3f",
-        key=threshold_key,
-        on_change=lambda: _change(view, threshold=state[threshold_key]),
-        disabled=not answer.support_visits,
-    )
-    if answer.support_visits and not model.drop_percents[answer.estimator]:
-        st.caption("Dropping visits made validation worse, so this filter starts by keeping them all.")
-    st.slider(
-        "Number of peer visits",
-        0,
-        max(MOST_PEERS, model.settings.peers),
-        key=peers_key,
-        on_change=lambda: _change(view, peers=state[peers_key]),
-        disabled=not model.settings.peers,
-    )
-    st.button("Reset to the model's own", disabled=chosen == Choices(), on_click=lambda: state.pop("choices"))
 
 
 def own_visits(view: View, model: "MetaDrug", answer: Recommendation) -> None:
@@ -102,15 +88,19 @@ def own_visits(view: View, model: "MetaDrug", answer: Recommendation) -> None:
 
 
 def peer_visits(view: View, answer: Recommendation) -> None:
-    peers = view.cohort.patients({peer.patient_id for peer in answer.peer_visits}, notes=False)
+    ids = {peer.patient_id for peer in answer.peer_visits}
+    leading = {suggestion.code for suggestion in medication_lists(answer).leading}
+    names = {label: label_name(label) for peer in answer.peer_visits for label in peer.medications}
     html.panel(
         "peer_visits.html",
         key="peer_visits",
         scope=view.scope,
         on=_handlers(view),
         answer=answer,
-        patients={patient.patient_id: patient for patient in peers},
-        leading=[suggestion.code for suggestion in medication_lists(answer).leading],
+        patients={patient.patient_id: patient for patient in view.cohort.patients(ids, notes=False)},
+        leading=leading,
+        raised=lambda peer: [names[label] for label in peer.medications if label in leading],
+        others=lambda peer: [names[label] for label in peer.medications if label not in leading],
     )
 
 

@@ -4,13 +4,12 @@ import streamlit as st
 
 from wardlens.ui import html, session
 from wardlens.ui.session import View
-from wardlens.wording import visit_title
 
 
 def banner(view: View) -> None:
     names = view.workspace.model_names()
     with st.container(key="banner", horizontal=True, vertical_alignment="center"):
-        html.show("banner.html", view=view, patient=view.patient, report=view.cohort.report)
+        html.panel("banner.html", key="identity", view=view, patient=view.patient, report=view.cohort.report)
         if len(names) > 1 or (names and view.model_name not in names):
             key = f"model{view.scope}"
             st.session_state[key] = view.model_name if view.model_name in names else None
@@ -23,20 +22,3 @@ def banner(view: View) -> None:
                 label_visibility="collapsed",
                 width=170,
             )
-        _visit_picker(view)
-
-
-def _visit_picker(view: View) -> None:
-    patient, key = view.patient, f"now{view.scope}"
-    st.session_state[key] = view.position
-    st.selectbox(
-        "The visit that is now",
-        range(len(patient.visits)),
-        key=key,
-        format_func=lambda position: f"Now: {visit_title(patient, position)}",
-        on_change=lambda: session.open_patient(
-            patient.patient_id, patient.visits[st.session_state[key]].visit_id
-        ),
-        label_visibility="collapsed",
-        width=265,
-    )

@@ -85,9 +85,10 @@ def _shaded(note: NoteAttention, layers: Sequence[Sequence[float]]) -> dict[str,
     weights = np.array(layers)
     shades = weights / weights.max(1, keepdims=True).clip(1e-12)
     heaviest = np.argsort(-weights, axis=1, kind="stable")[:, :TOP_WORDS]
+    style = "".join(f"--s{layer}:{{}};" for layer in range(len(layers)))
     return {
         "note": note,
-        "shades": shades.T.round(2).tolist(),
+        "shades": [style.format(*word) for word in shades.T.round(2).tolist()],
         "heaviest": heaviest.tolist(),
         "weights": layers,
     }

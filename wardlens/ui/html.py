@@ -26,9 +26,15 @@ def notice(text: str, tone: Literal["info", "warning"] = "info") -> None:
     show("notice.html", text=text, tone=tone)
 
 
+def column_class(position: int, now: int) -> str:
+    """The style of a visit's column in a grid."""
+    return "now" if position == now else "later" if position > now else ""
+
+
 def panel(template: str, /, *, key: str, on: Handlers | None = None, scope: str = "", **values: Any) -> None:
     """Draws a template whose `{{ sends("name", *arguments) }}` elements call `on["name"](*arguments)`.
 
+    A select or a slider adds its value, as text. Unlike a widget, it cannot send one left from another patient.
     Its `{{ opens(patient_id, visit_id, screen) }}` elements go to that visit.
     Open folds and chosen inputs with a `data-keep` name outlive a redraw, for as long as `scope` is the same.
     """

@@ -11,12 +11,15 @@ from ehrcohort.cohort import Cohort
 from ehrcohort.errors import WardlensError
 from ehrcohort.records import Order, Split
 from ehrcohort.search import find_patients
+from wardlens.rendering import compile_ahead
 from wardlens.shorthand import spelled_out
 from wardlens.timeline import timeline
 from wardlens.ui import html, session
 from wardlens.ui.session import View
 
 PER_PAGE = 8
+# Importing torch holds up the server, from which the browser is still fetching this screen's scripts.
+DRAWING_SECONDS = 1.0
 SPLITS: dict[str, Split | None] = {
     "Any split": None,
     "Test": "test",
@@ -29,6 +32,12 @@ HISTORIES = {
     "2+ visits": (2, math.inf),
     "5+ visits": (5, math.inf),
 }
+
+
+def prepare() -> None:
+    """The work that this screen does once, whoever is shown."""
+    session.starting_points(session.served().cohort)
+    compile_ahead("banner.html", "patient_list.html", "record.html", "macros.html")
 
 
 def finder(cohort: Cohort, current: str | None) -> None:
@@ -58,13 +67,15 @@ def record(view: View) -> None:
     by_class: defaultdict[str | None, defaultdict[str, list[Order]]] = defaultdict(lambda: defaultdict(list))
     for order in sorted(view.visit.orders, key=lambda order: (order.atc3 is None, order.atc3)):
         by_class[order.atc3][order.drug].append(order)
+    grid = timeline(view.patient, view.position, view.cohort.label_rates)
     html.panel(
         "record.html",
         key="record",
         scope=view.patient.patient_id,
         view=view,
         patient=view.patient,
-        timeline=timeline(view.patient, view.position, view.cohort.label_rates),
+        timeline=grid,
+        classes=[html.column_class(position, view.position) for position in grid.positions],
         by_class=by_class,
     )
 
@@ -80,4 +91,4 @@ def load_models_meanwhile(view: View) -> None:
 
     if not st.session_state.get("models_requested"):
         st.session_state.models_requested = True
-        threading.Thread(target=load).start()
+        threading.Timer(DRAWING_SECONDS, load).start()

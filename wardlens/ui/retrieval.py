@@ -19,7 +19,7 @@ def peers(view: View, answer: Prediction) -> None:
     patients = {
         p.patient_id: p for p in view.cohort.patients({peer.patient_id for peer in found}, notes=False)
     }
-    peer = view.cohort.patient(chosen.patient_id)
+    [peer] = view.cohort.patients([chosen.patient_id])
     sides = [(view.patient, view.position), (peer, peer.position(chosen.visit_id))]
     columns = [(patient, position, now) for patient, now in sides for position in _course(patient, now)]
     own = _conditions(view.history)
@@ -37,6 +37,10 @@ def peers(view: View, answer: Prediction) -> None:
         own_count=len(own),
         sides=sides,
         columns=columns,
+        classes=[
+            html.column_class(position, now) + (" peer" if patient is peer else "")
+            for patient, position, now in columns
+        ],
         rows=rows([patient.visits[position] for patient, position, _ in columns], conditions),
     )
 

@@ -65,10 +65,15 @@ def is_visitor() -> bool:
     return VISITOR_HEADER in st.context.headers
 
 
+def served() -> Workspace:
+    """The workspace that the server was started on."""
+    return _opened(access.served())
+
+
 def workspace() -> Workspace:
     name = _address().get("workspace")
     if name is None:
-        return _opened(access.served())
+        return served()
     if name == "demo":
         return _opened(name)
     if is_visitor() or not (home() / checked_name(name) / MANIFEST).exists():

@@ -1,9 +1,10 @@
 """What surrounds every screen: navigation, styles, and the handling of errors."""
 
 import logging
+import threading
 import traceback
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import streamlit as st
@@ -33,6 +34,7 @@ def page_of(screen: str) -> str:
 
 
 def run() -> None:
+    _prepare_first_screen()
     st.set_page_config(page_title="Wardlens", page_icon=str(ASSETS / "icon.svg"), layout="wide")
     st.logo(str(ASSETS / "logo.svg"), size="large")
     st.html(f"<style>{html.styles()}</style>")
@@ -51,7 +53,24 @@ def show_error(error: Exception) -> bool:
 
 
 @asynccontextmanager
-async def records_kept_out_of_logs(app: object) -> AsyncIterator[None]:
+async def lifespan(app: object) -> AsyncIterator[None]:
+    with _records_kept_out_of_logs():
+        threading.Thread(target=_prepare_first_screen).start()
+        yield
+
+
+@st.cache_resource(show_spinner=False)
+def _prepare_first_screen() -> None:
+    """Runs while the browser is still loading Streamlit. Done once; a run that comes sooner waits for it."""
+    from wardlens.ui import patients
+
+    # The screen itself reports what is wrong.
+    with suppress(WardlensError):
+        patients.prepare()
+
+
+@contextmanager
+def _records_kept_out_of_logs() -> Iterator[None]:
     """A logged error gives its type and place, but not its message, which could quote a record."""
     make_record = logging.getLogRecordFactory()
 
