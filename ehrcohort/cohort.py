@@ -19,7 +19,7 @@ Orders and notes stay on disk and are read a row group at a time, so a cohort of
 import json
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -124,36 +124,48 @@ class Cohort:
         if orders is None:
             ordered = [self.drugs[index] for index in drugs]
         else:
-            ordered = [
-                replace(self.drugs[order.pop("drug")], **order) for order in islice(orders, order_count)
-            ]
+            ordered = [self._order(*order) for order in islice(orders, order_count)]
         return Visit(
             diagnoses=tuple(code for code in codes if code.kind == "diagnosis"),
             procedures=tuple(code for code in codes if code.kind == "procedure"),
             orders=tuple(ordered),
-            notes=tuple(Note(**note) for note in islice(notes or (), note_count)),
+            notes=tuple(Note(*note) for note in islice(notes or (), note_count)),
             **row,
         )
+
+    def _order(self, drug: int, dose: str | None, start: datetime | None, stop: datetime | None) -> Order:
+        # A long record has ten thousand of these, and `dataclasses.replace` is slow.
+        own = self.drugs[drug]
+        return Order(own.name, own.ingredients, own.atc3, own.label, own.route, dose, start, stop)
 
 
 class _RowsOnDisk:
     """A table in visit order. Its file stays open, so a new import cannot pull it from under a reader."""
 
     def __init__(self, path: Path, rows_per_visit: pa.ChunkedArray) -> None:
-        self._file = pq.ParquetFile(path)
+        self._path, self._file = path, pq.ParquetFile(path, page_checksum_verification=True)
         self._lock = threading.Lock()
         self._visit_starts = _starts(rows_per_visit)
         metadata = self._file.metadata
         self._group_starts = _starts([metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)])
 
-    def of_visits(self, visits: np.ndarray) -> Iterator[dict[str, Any]]:
+    def of_visits(self, visits: np.ndarray) -> Iterator[tuple[Any, ...]]:
         rows = _spans(self._visit_starts, visits)
         groups = np.searchsorted(self._group_starts, rows, side="right") - 1
         for run in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(groups)) + 1) if len(rows) else ():
             group = int(groups[run[0]])
+            columns = self._row_group(group).take(rows[run] - self._group_starts[group]).columns
+            # NumPy makes datetimes many times faster than Arrow does.
+            yield from zip(*(column.to_numpy().tolist() for column in columns), strict=True)
+
+    def _row_group(self, group: int) -> pa.Table:
+        try:
             with self._lock:
-                table = self._file.read_row_group(group, use_threads=False)
-            yield from table.take(rows[run] - self._group_starts[group]).to_pylist()
+                return self._file.read_row_group(group, use_threads=False)
+        except (OSError, pa.ArrowException) as error:
+            raise WardlensError(
+                f"{self._path} was cut short or altered while it was open. Import the records again."
+            ) from error
 
 
 def _starts(counts: pa.ChunkedArray | list[int]) -> np.ndarray:

@@ -316,6 +316,20 @@ def test_each_damaged_file_is_named_with_its_remedy(own_copy, damage, refusal):
             file.write_bytes(content)
 
 
+@pytest.mark.parametrize("name", ["orders.parquet", "notes.parquet"])
+def test_a_table_damaged_while_it_is_open_gives_a_message_and_never_other_records(own_copy, name):
+    cohort, file = own_copy.cohort, next(own_copy.path.rglob(name))
+    content, ids = file.read_bytes(), cohort.patient_ids[:3]
+    whole, messages = [cohort.patient(id_) for id_ in ids], set()
+    for damaged in [content[:100], *(flipped(content, at) for at in range(200, len(content), 307))]:
+        file.write_bytes(damaged)
+        try:
+            assert [cohort.patient(id_) for id_ in ids] == whole
+        except WardlensError as error:
+            messages.add(str(error))
+    assert messages == {f"{file} was cut short or altered while it was open. Import the records again."}
+
+
 def test_importing_again_mends_damaged_records_and_keeps_the_models(own_copy, small_tables, good):
     next(own_copy.path.rglob("visits.parquet")).write_bytes(b"")
     assert answers(Workspace.import_records(small_tables, own_copy.path)) == good

@@ -132,11 +132,14 @@ def _print_patient(patient: Patient, cohort: str) -> None:
     if not patient.order_known:
         say("The source does not say in which order these visits took place.")
     for position, visit in enumerate(patient.visits):
-        codes = [(code.kind.capitalize(), code.name, dotted(code)) for code in visit.codes]
-        drugs = {("Drug", o.name, label_name(o.atc3) if o.atc3 else "unmapped"): None for o in visit.orders}
-        rows = [*codes, *(drugs or [("Drug", "no medication data", "")])]
-        print_table(
-            f"{visit_title(patient, position)} · {visit.visit_id}", ["", "Name", "Code or class"], rows
+        # Plain lines, because tables take seconds to lay out for a long record.
+        codes = (f"{code.kind.capitalize():<11}{code.name} ({dotted(code)})" for code in visit.codes)
+        drugs = [f"{o.name} ({label_name(o.atc3) if o.atc3 else 'unmapped'})" for o in visit.orders]
+        say(f"\n{visit_title(patient, position)} · {visit.visit_id}", "bold")
+        say(
+            "\n".join(
+                [*codes, *(f"{'Drug':<11}{drug}" for drug in dict.fromkeys(drugs or ["no medication data"]))]
+            )
         )
         if visit.notes:
             say(f"\n{visit.note}")
