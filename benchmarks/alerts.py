@@ -1,6 +1,6 @@
 """How many alerts each stay of a cohort raises, and how long a check takes.
 
-python benchmarks/alerts.py ../shared/data/mimic-iv-demo-2.2
+python -m benchmarks.alerts ../shared/data/mimic-iv-demo-2.2
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How much of each open sample's drug orders the drug table maps, and how fast.
 
-python benchmarks/drug_coverage.py DATA_FOLDER [--list]
+python -m benchmarks.drug_coverage DATA_FOLDER [--list]
 """
 
 import argparse

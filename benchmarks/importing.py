@@ -1,7 +1,7 @@
 """Times an import beside a bare DuckDB pass over the same files, each in a process of its own.
 
-python benchmarks/importing.py --demo FOLDER    the open MIMIC-IV demo, copied 100 times
-python benchmarks/importing.py --full           made-up records the size of the full MIMIC-IV
+python -m benchmarks.importing --demo FOLDER    the open MIMIC-IV demo, copied 100 times
+python -m benchmarks.importing --full           made-up records the size of the full MIMIC-IV
 """
 
 import argparse
