@@ -18,6 +18,7 @@ from ehrcohort.readers import limits
 
 TEXT_TABLES = (".csv", ".tsv", ".txt")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_OPENING_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -125,12 +126,14 @@ def check_unpacked_size(name: str, unpacked: int, packed: int) -> None:
 
 
 def _check_gzip(name: str, path: Path) -> None:
-    # A gzip file ends with its unpacked size modulo 2³². In one cut short those bytes are arbitrary.
+    """Unpacking twice would slow every import, so a file is measured only if its opening or its end is suspect."""
     size = path.stat().st_size
     with path.open("rb") as file:
+        opening = zlib.decompressobj(wbits=31).decompress(file.read(_OPENING_BYTES))
+        # The unpacked size of the last member, modulo 2³². In a file cut short these bytes are arbitrary.
         file.seek(max(size - 4, 0))
         declared = int.from_bytes(file.read(), "little")
-    if declared > limits.PACKING_RATIO * size:
+    if max(len(opening) / _OPENING_BYTES, declared / max(size, 1)) > limits.PACKING_RATIO:
         with gzip.open(path) as file:
             unpacked = 0
             while chunk := file.read(1 << 20):

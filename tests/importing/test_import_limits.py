@@ -44,6 +44,7 @@ def test_input_past_a_limit_is_refused_within_a_cap_on_memory_and_time(importer,
         "records.zip unpacks to": {"records.zip": packed_padding},
         "records.xlsx unpacks to": {"records.xlsx": packed_padding},
         "visits.csv.gz unpacks to": {"visits.csv.gz": gzip.compress(padding)},
+        "visits.tsv.gz unpacks to": {"visits.tsv.gz": gzip.compress(padding) + gzip.compress(b"\n")},
         "reaches row 1,048,576 and column 16,384": {
             "records.xlsx": zipped({"xl/worksheets/sheet1.xml": '<c r="XFD1048576" t="s"><v>0</v></c>'})
         },
