@@ -145,6 +145,7 @@ def test_a_sites_rules_replace_the_built_in_ones(wardlens, own_copy, tmp_path):
         (["recommend", "WORKSPACE"], "Name a patient"),
         (["recommend", "WORKSPACE", "--output", "scores.xlsx"], ".parquet or .csv"),
         (["show", "no-such-folder"], "is not a workspace"),
+        (["rules", "WORKSPACE", "site.csv", "--reset"], "not both"),
         (["train", "demo"], "read-only"),
         (["train", "WORKSPACE", "--name", "../up"], "cannot be a name"),
         (["train", "WORKSPACE", "--config", "no-such.toml"], "no-such.toml"),

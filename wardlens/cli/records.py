@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from ehrcohort.errors import WardlensError
 from ehrcohort.records import DrugLevel, Patient
 from wardlens.cli.options import AsJson, Seed, WorkspacePath
 from wardlens.cli.terminal import print_json, print_table, progress_bars, say
@@ -32,15 +33,14 @@ def import_records(
     """Read records into a workspace, and report what was kept and dropped."""
     from ehrcohort.importing import ImportOptions
 
-    given: dict[str, Any] = {
-        "drug_level": drug_level,
-        "splits": splits,
-        "drug_table": drug_table,
-        "encoding": encoding,
-        "date_format": date_format,
-        "code_system": code_system,
-    }
-    options = ImportOptions(**{name: value for name, value in given.items() if value})
+    options = ImportOptions(
+        drug_level=drug_level,
+        splits=splits,
+        drug_table=drug_table,
+        encoding=encoding,
+        date_format=date_format,
+        code_system=code_system,
+    )
     with progress_bars() as report:
         imported = Workspace.import_records(source, workspace, options, report=report)
     _print_report(imported.report)
@@ -90,6 +90,8 @@ def rules(
     reset: Annotated[bool, typer.Option("--reset", help="Go back to the built-in rules.")] = False,
 ) -> None:
     """Name the interaction rules in use, or load a site's own."""
+    if file and reset:
+        raise WardlensError("Give a file of rules or --reset, not both.")
     opened = Workspace(workspace)
     if file or reset:
         opened.use_rules(file)
