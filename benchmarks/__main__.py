@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.scale import SIZES, workspace_of
 
 
-def runs(data: Path | None, sizes: Sequence[int], kept: Path) -> Iterator[list[object]]:
+def runs(data: Path | None, sizes: Sequence[int], kept: Path) -> Iterator[Sequence[object]]:
     """Each benchmark's name and arguments."""
     yield from (["adaptation"], ["gromov"])
     if data:
