@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ehrcohort.errors import WardlensError
 from ehrcohort.nn.batching import Vocabulary
 from ehrcohort.nn.storage import load_model, prefixed, save_model, under
 from ehrcohort.nn.training import Curve
 from ehrcohort.records import Patient
 from vecocare import evidence
+from vecocare.explaining import Explainer, without_each_entry, without_each_word
 from vecocare.inputs import Batch, Examples, Reading, Vocabularies, group_token, read
 from vecocare.memory import Memory
 from vecocare.network import Network, Output
@@ -104,35 +104,26 @@ class VecoCare:
 
     def explain(self, history: Patient, label: str) -> Explanation:
         """Asks again without each visit, code, drug and word. Inputs that repeat each other each show little."""
-        if label not in self.vocabularies.columns:
-            raise WardlensError(f"The model does not predict diagnosis group {label}.")
-        column, reading = self.vocabularies.columns[label], read(history, self.settings)
+        return self.explainer(history).explain(label)
+
+    def explainer(self, history: Patient) -> Explainer:
+        """The work that every label's explanation shares."""
+        reading = read(history, self.settings)
         output = self._forward(reading)
-        probability = float(output.logits[0, column].sigmoid())
-
-        def drops(trials: Sequence[evidence.Trial]) -> list[float]:
-            return (probability - self._probabilities(trial.reading for trial in trials)[:, column]).tolist()
-
-        def adds(channel: str) -> float | None:
-            if not self.memory:
-                return None
-            return probability - float((output.logits - output.terms[channel])[0, column].sigmoid())
-
-        entries = evidence.without_each_entry(reading, drugs=self.settings.extra_tokens)
-        words = evidence.without_each_word(reading) if self.uses_notes and reading.words else []
+        entries = without_each_entry(reading, drugs=self.settings.extra_tokens)
+        words = without_each_word(reading) if self.uses_notes and reading.words else []
         # Asked apart, so that the note is encoded once for all the entries.
-        found = evidence.removals(entries + words, drops(entries) + drops(words))
-        return Explanation(
-            label=label,
-            name=self.label_names[label],
-            probability=probability,
-            visits=found["visit"],
-            codes=found["code"],
-            drugs=found["drug"],
-            words=found["word"],
-            note_drop=next((removal.drop for removal in found["note"]), None),
-            similar_adds=adds("similar"),
-            dissimilar_adds=adds("dissimilar"),
+        answers = [self._probabilities(trial.reading for trial in trials) for trials in (entries, words)]
+        return Explainer(
+            label_names={label: self.label_names[label] for label in self.labels},
+            probabilities=output.logits[0].sigmoid().numpy(),
+            trials=entries + words,
+            without_input=np.concatenate(answers),
+            without_channel={
+                name: (output.logits - output.terms[name])[0].sigmoid().numpy()
+                for name in ("similar", "dissimilar")
+                if self.memory
+            },
         )
 
     @torch.no_grad()

@@ -149,6 +149,15 @@ def test_each_drop_is_what_editing_the_record_gives(model, long_history):
         model.explain(long_history, "no such group")
 
 
+def test_one_explainer_serves_every_label(model, long_history):
+    explainer, first = model.explainer(long_history), long_history.visits[0]
+    whole, rest = model.probabilities([long_history, Patient("x", long_history.visits[1:])])
+    for label, chance, without in zip(model.labels, whole, rest, strict=True):
+        explanation = explainer.explain(label)
+        drop = next(removal.drop for removal in explanation.visits if removal.key == first.visit_id)
+        assert (explanation.probability, drop) == pytest.approx((chance, chance - without), abs=1e-5)
+
+
 def test_a_long_note_is_cut_and_keeps_its_characters(model, long_history):
     text = "Ünknown [**Name**] " + "snoring, " * 60
     note = model.predict(edited(long_history, notes=(Note(text),))).note
