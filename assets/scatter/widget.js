@@ -28,7 +28,9 @@ class Scatter {
     plot.onpointerleave = () => (card.hidden = true);
     plot.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     legend.onclick = ({ target }) => this.activate(target);
-    root.onkeydown = ({ key, target }) => key === "Enter" && this.activate(target);
+    root.onkeydown = (event) => {
+      if (["Enter", " "].includes(event.key) && this.activate(event.target)) event.preventDefault();
+    };
     root.querySelector(".wl-scatter-bar").onclick = ({ target }) => this.command(target);
   }
 
@@ -91,12 +93,14 @@ class Scatter {
 
   draw() {
     if (!this.data || !this.plot.clientWidth) return;
+    const focused = this.root.contains(document.activeElement) && document.activeElement.dataset.event;
     this.place();
     this.painter?.draw(this);
     this.overlay.replaceChildren(...(this.painter ? [] : this.dots()), ...this.layers("var(--page)"));
     const { items, height } = this.legendItems("var(--page)");
     this.legend.replaceChildren(...items);
     this.legend.style.height = `${height}px`;
+    [...this.root.querySelectorAll("[data-event]")].find((each) => each.dataset.event === focused)?.focus({ preventScroll: true });
   }
 
   drawSoon() {

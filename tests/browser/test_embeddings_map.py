@@ -49,6 +49,16 @@ def downloaded(page, name):
     return download.value.path().read_bytes()
 
 
+def test_the_keyboard_passes_through_the_map_and_selects_from_its_legend(page, pixels):
+    page.get_by_role("button", name="Lasso").press("Tab")
+    expect(page.get_by_role("button", name="Pan")).to_be_focused()
+    entry = page.locator(".wl-scatter-legend [data-event*=colour]").first
+    entry.press("Enter")
+    expect(page.get_by_role("heading", name="Selection A")).to_be_visible()
+    settle(page)
+    expect(entry).to_be_focused()
+
+
 def test_lassos_select_compare_and_export_the_patients_inside(page, pixels, atlas):
     across = np.sort(pixels[:, 0])
     widest_gap = 30 + np.diff(across)[30:90].argmax()
