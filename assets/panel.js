@@ -54,14 +54,20 @@ function redraw(panel, html, keepState) {
   const kept = () => [...panel.querySelectorAll("[data-keep]")];
   const state = (element) => (element.tagName === "DETAILS" ? "open" : "checked");
   const before = new Map(kept().map((element) => [element.dataset.keep, element[state(element)]]));
-  const focused = panel.contains(document.activeElement) && document.activeElement.dataset.focus;
+  const hadFocus = panel.contains(document.activeElement);
+  const focused = hadFocus && focusName(document.activeElement);
   panel.innerHTML = html;
   for (const element of keepState ? kept() : []) {
     if (before.has(element.dataset.keep)) element[state(element)] = before.get(element.dataset.keep);
   }
-  [...panel.querySelectorAll("[data-focus]")]
-    .find((element) => element.dataset.focus === focused)
-    ?.focus({ preventScroll: true });
+  if (!hadFocus) return;
+  const same = focused && [...panel.querySelectorAll("button, input, select")].find((each) => focusName(each) === focused);
+  (same && !same.disabled ? same : panel).focus({ preventScroll: true });
+}
+
+// What identifies a control across redraws: a data-focus, where what it does changes with each use.
+function focusName({ dataset }) {
+  return dataset.focus ?? dataset.event ?? dataset.open ?? dataset.keep;
 }
 
 function play(panel, step) {

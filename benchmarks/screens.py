@@ -48,28 +48,26 @@ for number in range(screen["widgets"]):
     st.selectbox(f"Widget {number}", range(5))
 st.caption("Research software, not a medical device.")
 """
-# What Back and Forward do: the app runs again on another address, without the page being loaded again.
-SWITCH = """async ([address, patient]) => {
+# Seconds from `action` until the run has ended, `shown` holds, and a frame has been drawn.
+TIMED = """async (given) => {{
     const start = performance.now();
-    history.pushState({}, "", address);
-    dispatchEvent(new PopStateEvent("popstate"));
-    const isDrawn = () => document.querySelector(".wl-banner")?.textContent.includes(patient)
+    {action};
+    const isDrawn = () => {shown}
         && document.querySelector('[data-test-script-state="notRunning"]')
         && !document.querySelector('[data-stale="true"], .wl-panel:empty');
     do await new Promise(requestAnimationFrame); while (!isDrawn());
     await new Promise(requestAnimationFrame);
     return (performance.now() - start) / 1000;
-}"""
-EDIT = """async (count) => {
-    const start = performance.now();
-    document.querySelector(".wl-chip").click();
-    const isDrawn = () => document.body.textContent.includes(`After ${count} change`)
-        && document.querySelector('[data-test-script-state="notRunning"]')
-        && !document.querySelector('[data-stale="true"], .wl-panel:empty');
-    do await new Promise(requestAnimationFrame); while (!isDrawn());
-    await new Promise(requestAnimationFrame);
-    return (performance.now() - start) / 1000;
-}"""
+}}"""
+# What a click on a patient does: the app runs again on another address, without the page being loaded again.
+SWITCH = TIMED.format(
+    action="history.pushState({}, '', given[0]); dispatchEvent(new PopStateEvent('popstate'))",
+    shown="document.querySelector('.wl-banner')?.textContent.includes(given[1])",
+)
+EDIT = TIMED.format(
+    action="document.querySelector('.wl-chip').click()",
+    shown="document.body.textContent.includes(`After ${given} change`)",
+)
 SWITCH_AT = f"""([when, task]) => {{
     window.timed = new Promise(go => setTimeout(go, when - Date.now())).then(() => ({SWITCH})(task));
 }}"""

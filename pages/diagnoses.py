@@ -10,6 +10,7 @@ view = session.view()
 banner(view)
 model = view.workspace.vecocare(view.model_name)
 trust_note(view, "vecocare")
+session.prepare_torch()
 answer = model.predict(view.history)
 
 diagnoses.ranked(view, model, answer)
@@ -17,8 +18,7 @@ reasons, note = st.columns(2, gap="large")
 with note:
     diagnoses.note(view, answer)
 with reasons:
-    # Drawn last, as it takes the longest.
-    place = st.container()
+    place = diagnoses.place_for_reasons(view, model)
 retrieval.peers(view, answer)
 
 if (fold := st.expander("Which words go with which visit? The transport plan", on_change="rerun")).open:

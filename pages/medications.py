@@ -11,6 +11,7 @@ view = session.view()
 banner(view)
 model = view.workspace.metadrug(view.model_name)
 trust_note(view, "metadrug")
+session.prepare_torch()
 choices = adaptation.choices(view)
 answer = model.recommend(view.history, choices)
 

@@ -32,4 +32,5 @@ with side:
     editor.editor(workspace.cohort, draft, may_describe=is_new)
     history = alerts.with_typed_allergies(draft.patient, owner)
 with main:
+    session.prepare_torch()
     comparison.answers(workspace, session.model_name(), draft, history)

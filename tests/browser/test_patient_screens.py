@@ -120,8 +120,10 @@ def test_diagnoses_show_the_original_note_and_each_kind_of_evidence(page, demo_u
     expect(
         page.get_by_text(f"{recurring.name}, {percent(recurring.probability)}: what it rests on")
     ).to_be_visible()
-    page.get_by_role("button", name=answer.dissimilar[0].patient_id).click()
+    peer = page.locator(".wl-choice", has_text=answer.dissimilar[0].patient_id)
+    peer.press("Enter")
     expect(page.get_by_text(f"The note of {answer.dissimilar[0].patient_id}")).to_be_visible()
+    expect(peer).to_be_focused()
     page.get_by_text("The transport plan").click()
     expect(page.locator(".wl-transport .wl-choice")).to_have_count(4)
     page.get_by_text("training curves").click()

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from ehrcohort.tasks import PATIENTS_PER_DIAGNOSIS_LABEL
 from vecocare.results import NoPlan, NoteAttention, Prediction
@@ -12,6 +14,7 @@ from wardlens.ui import html
 from wardlens.ui.session import View
 
 if TYPE_CHECKING:
+    from vecocare.explaining import Explainer
     from vecocare.model import VecoCare
 
 TOP_WORDS = 10
@@ -44,9 +47,24 @@ def ranked(view: View, model: "VecoCare", answer: Prediction) -> None:
     )
 
 
+def place_for_reasons(view: View, model: "VecoCare") -> DeltaGenerator:
+    """They take the longest, so they are drawn last. Meanwhile the last patient's must not stay on screen."""
+    with (place := st.empty()):
+        if not _kept_explainer(view, model):
+            html.notice("Asking the model again without each word, code, drug and visit…")
+    return place
+
+
 def reasons(view: View, model: "VecoCare", answer: Prediction) -> None:
-    explanation = model.explain(view.history, selected(view, answer))
-    html.panel("reasons.html", key="reasons", patient=view.patient, explanation=explanation)
+    explainer = _kept_explainer(view, model) or model.explainer(view.history)
+    view.remember("explainer", (model, explainer))
+    html.show("reasons.html", patient=view.patient, explanation=explainer.explain(selected(view, answer)))
+
+
+def _kept_explainer(view: View, model: "VecoCare") -> "Explainer | None":
+    """Of this visit and this very model, so that choosing another diagnosis or peer asks nothing again."""
+    asked, explainer = view.recall("explainer", (None, None))
+    return explainer if asked is model else None
 
 
 def note(view: View, answer: Prediction) -> None:

@@ -12,9 +12,8 @@ from wardlens.rendering import render
 Handlers = Mapping[str, Callable[..., None]]
 
 
-@cache
 def styles() -> str:
-    return "\n".join(path.read_text(encoding="utf-8") for path in sorted((ASSETS / "styles").glob("*.css")))
+    return _assets("styles/*.css")
 
 
 def show(template: str, /, **values: Any) -> None:
@@ -45,13 +44,21 @@ def panel(template: str, /, *, key: str, on: Handlers | None = None, scope: str 
             (on or {})[name](*arguments)
 
     data = {"html": render(template, **values), "scope": scope}
-    _component(id(st.runtime.get_instance()))(key=key, data=data, on_event_change=handle)
+    component("panel.html", "panel.js")(key=key, data=data, on_event_change=handle)
+
+
+def component(template: str, scripts: str) -> Callable[..., Any]:
+    """A template brought to life by the scripts in `assets/` that match a pattern."""
+    return _registered(template, scripts, id(st.runtime.get_instance()))
 
 
 @cache
-def _component(runtime: int) -> Callable[..., Any]:
-    """Components are registered once with each Streamlit runtime; tests start several."""
-    script = (ASSETS / "panel.js").read_text(encoding="utf-8")
-    return st.components.v2.component(
-        "wardlens_panel", html="<div class='wl-panel'></div>", js=script, isolate_styles=False
-    )
+def _registered(template: str, scripts: str, runtime: int) -> Callable[..., Any]:
+    """Once with each Streamlit runtime; tests start several."""
+    name = f"wardlens_{template.removesuffix('.html')}"
+    return st.components.v2.component(name, html=render(template), js=_assets(scripts), isolate_styles=False)
+
+
+@cache
+def _assets(pattern: str) -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in sorted(ASSETS.glob(pattern)))

@@ -4,16 +4,17 @@ import math
 import threading
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
 import streamlit as st
 
 from ehrcohort.cohort import Cohort
 from ehrcohort.errors import WardlensError
-from ehrcohort.records import Order, Split
+from ehrcohort.records import Order, Patient, Split
 from ehrcohort.search import find_patients
 from wardlens.rendering import compile_ahead
 from wardlens.shorthand import spelled_out
-from wardlens.timeline import timeline
+from wardlens.timeline import Row, Timeline, conditions, timeline
 from wardlens.ui import html, session
 from wardlens.ui.session import View
 
@@ -75,9 +76,29 @@ def record(view: View) -> None:
         view=view,
         patient=view.patient,
         timeline=grid,
+        with_now_in_sight=partial(with_now_in_sight, column=grid.positions.index(view.position)),
+        elsewhere=conditions_outside(view.patient, grid),
         classes=[html.column_class(position, view.position) for position in grid.positions],
         by_class=by_class,
     )
+
+
+def with_now_in_sight(rows: list[Row], shown: int, *, column: int) -> list[Row]:
+    """Of the `shown` rows above the fold, up to half go to what the viewed visit records."""
+    now = [row for row in rows if row.cells[column]][: shown // 2]
+    above = now + [row for row in rows if row not in now][: shown - len(now)]
+    return sorted(rows, key=lambda row: row not in above)
+
+
+def conditions_outside(patient: Patient, grid: Timeline) -> dict[str, list[int]]:
+    """The visits of each condition that the grid's visits do not hold, the most often recorded first."""
+    found = defaultdict(list)
+    for position, visit in enumerate(patient.visits):
+        for name in dict(conditions(visit)):
+            found[name].append(position)
+    for row in grid.conditions:
+        del found[row.name]
+    return dict(sorted(found.items(), key=lambda entry: -len(entry[1])))
 
 
 def load_models_meanwhile(view: View) -> None:

@@ -1,6 +1,7 @@
 """The patients whom VecoCare retrieved, and one of them side by side with this patient."""
 
 from ehrcohort.records import Patient
+from ehrcohort.terminology.codes import is_administrative
 from vecocare.results import Prediction
 from wardlens.timeline import conditions, rows
 from wardlens.ui import html
@@ -51,4 +52,5 @@ def _course(patient: Patient, now: int) -> range:
 
 
 def _conditions(history: Patient) -> set[str]:
-    return {group for visit in history.visits for group, _ in conditions(visit)}
+    groups = {code.group for visit in history.visits for code in visit.diagnoses}
+    return {group for group in groups if not is_administrative(group)}

@@ -1,7 +1,8 @@
 """What this browser is looking at: a workspace, a model, a patient and a visit. The address holds all four."""
 
+import gc
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 import streamlit as st
@@ -96,10 +97,25 @@ def view() -> View:
     if "patient" not in address:
         starts = starting_points(cohort)
         address["patient"] = starts[0].patient_id if starts else cohort.patient_ids[0]
-    patient = cohort.patient(address["patient"])
+    patient = _record(cohort, address["patient"])
     address.setdefault("visit", patient.visits[-1].visit_id)
     _go(address)
     return View(opened, cohort, model_name(), patient, patient.position(address["visit"]))
+
+
+def prepare_torch() -> None:
+    """For the screens that ask the models about one patient."""
+    import torch
+
+    # So little work that a second thread mostly waits for a core, behind the browser or a job.
+    torch.set_num_threads(1)
+    _freeze_imports()
+
+
+@cache
+def _freeze_imports() -> None:
+    """A full garbage collection would otherwise walk all of torch, which takes longer than a screen."""
+    gc.freeze()
 
 
 def open_patient(patient_id: str, visit_id: str | None = None) -> None:
@@ -119,6 +135,15 @@ def choose_model(name: str) -> None:
 @lru_cache(maxsize=2)
 def starting_points(cohort: Cohort) -> list[Highlight]:
     return highlights(cohort)
+
+
+def _record(cohort: Cohort, patient_id: str) -> Patient:
+    """Read once for all the clicks on one patient. Records imported again are another `Cohort`."""
+    key, patient = st.session_state.get("record_read", (None, None))
+    if key != (cohort, patient_id):
+        patient = cohort.patient(patient_id)
+        st.session_state.record_read = ((cohort, patient_id), patient)
+    return patient
 
 
 def _address() -> dict[str, str]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Curve = Sequence[Mapping[str, float]]
 
 
-def curve_chart(title: str, curve: Curve, names: Sequence[str], *, key: str | None = None) -> None:
+def _chart(title: str, curve: Curve, names: Sequence[str]) -> None:
     """A line for each named value, by epoch. Lines differ by dash as well as by colour."""
     import plotly.graph_objects as go
 
@@ -38,7 +38,7 @@ def curve_chart(title: str, curve: Curve, names: Sequence[str], *, key: str | No
         margin={"t": 36, "b": 0},
         height=260,
     )
-    st.plotly_chart(figure, key=key or title, config={"displayModeBar": False})
+    st.plotly_chart(figure, key=title, config={"displayModeBar": False})
 
 
 def vecocare_training(model: "VecoCare") -> None:
@@ -54,7 +54,7 @@ def vecocare_training(model: "VecoCare") -> None:
                 charts.append((title, curve, shown))
     for column, chart in zip(cycle(st.columns(3)), charts):
         with column:
-            curve_chart(*chart)
+            _chart(*chart)
     for reason in model.parts_off.values():
         html.notice(reason)
     st.markdown(

@@ -15,9 +15,9 @@ from wardlens.embeddings.spaces import SPACES
 from wardlens.models import TITLES, ModelKind
 from wardlens.ui import html, session
 from wardlens.ui.embeddings.controls import offer_job
-from wardlens.ui.embeddings.scatter import cloud, scatter, source_of
+from wardlens.ui.embeddings.scatter import cloud, scatter
 from wardlens.ui.session import View
-from wardlens.wording import counted
+from wardlens.wording import cohort_title, counted
 
 _HEIGHT = "380px"
 
@@ -85,6 +85,7 @@ def _panel(
     colours: Colouring,
     title: str,
     caption: str,
+    *,
     paired: bool = False,
 ) -> None:
     scatter(
@@ -93,7 +94,7 @@ def _panel(
         key=title.partition(":")[0],
         frame=atlas.shelf.digest,
         title=title,
-        caption=f"{source_of(atlas.cohort)} {caption}",
+        caption=f"{cohort_title(atlas.cohort.report)}. {caption}",
         height=_HEIGHT,
         on={"open": lambda row: session.open_patient(atlas.cohort.patient_ids[row])},
         bounds=[xy.min(0).tolist(), xy.max(0).tolist()],

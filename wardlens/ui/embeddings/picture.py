@@ -18,10 +18,10 @@ from wardlens.embeddings.spaces import Space
 from wardlens.embeddings.traits import Trait
 from wardlens.models import ModelKind
 from wardlens.ui import html, session
-from wardlens.ui.embeddings.scatter import cloud, digits, scatter, source_of
+from wardlens.ui.embeddings.scatter import cloud, digits, scatter
 from wardlens.ui.embeddings.selection import BY_SELECTION, Selections
 from wardlens.ui.session import View
-from wardlens.wording import counted
+from wardlens.wording import cohort_title, counted
 
 # More would slow each redraw, and hide each other.
 MOST_DRAWN = 25_000
@@ -140,7 +140,7 @@ def draw(
         key="map",
         frame=picture.frame,
         title=f"{points.space.title}, {METHODS[picture.map.settings.method]}",
-        caption=f"{source_of(points.cohort)} {picture.caption}",
+        caption=f"{cohort_title(points.cohort.report)}. {picture.caption}",
         height=_HEIGHT,
         on={
             "open": lambda row: _open(points, row, chosen),

@@ -6,20 +6,16 @@ both, and sends only the outline.
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
-from ehrcohort.cohort import Cohort
 from ehrcohort.records import Visit
 from wardlens.embeddings.colours import Colouring
 from wardlens.embeddings.points import Points
 from wardlens.embeddings.traits import code_title
-from wardlens.locations import ASSETS
-from wardlens.rendering import render
-from wardlens.ui.html import Handlers
+from wardlens.ui.html import Handlers, component
 from wardlens.wording import counted, demographics
 
 
@@ -78,12 +74,7 @@ def scatter(
         "caption": caption,
     }
     data |= {"height": height, "handled": list(on or ()), **layers}
-    _component(id(st.runtime.get_instance()))(key=key, data=data, on_event_change=handle)
-
-
-def source_of(cohort: Cohort) -> str:
-    """For a saved figure, which leaves the banner behind."""
-    return cohort.report["name"] + (" (synthetic)." if cohort.report["synthetic"] else ".")
+    component("scatter.html", "scatter/*.js")(key=key, data=data, on_event_change=handle)
 
 
 def digits(values: np.ndarray) -> str:
@@ -99,10 +90,3 @@ def _person(sex: str | None, age: int | None, visits: int, number: int, *, is_vi
 def _coded(values: Sequence[Any], text: Callable[[Any], str]) -> Mapping[str, object]:
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     return {"texts": [*map(text, places)], "places": [places[value] for value in values]}
-
-
-@cache
-def _component(runtime: int) -> Callable[..., Any]:
-    script = "\n".join(path.read_text(encoding="utf-8") for path in sorted((ASSETS / "scatter").glob("*.js")))
-    markup = render("scatter.html")
-    return st.components.v2.component("wardlens_scatter", html=markup, js=script, isolate_styles=False)
