@@ -35,7 +35,9 @@ def page_of(screen: str) -> str:
 
 def run() -> None:
     _prepare_first_screen()
-    st.set_page_config(page_title="Wardlens", page_icon=str(ASSETS / "icon.svg"), layout="wide")
+    # The browser keeps it, and would spend a tenth of a switch applying it again.
+    if not st.session_state.get("has_been_drawn"):
+        st.set_page_config(page_title="Wardlens", page_icon=str(ASSETS / "icon.svg"), layout="wide")
     st.logo(str(ASSETS / "logo.svg"), size="large")
     st.html(f"<style>{html.styles()}</style>")
     pages = [st.Page(page_of(screen), title=title, icon=icon) for screen, (title, icon) in SCREENS.items()]
@@ -45,6 +47,7 @@ def run() -> None:
     except WardlensError as error:
         html.notice(str(error), "warning")
     st.caption(DISCLAIMER)
+    st.session_state.has_been_drawn = True
 
 
 def show_error(error: Exception) -> bool:
