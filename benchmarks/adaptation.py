@@ -11,17 +11,21 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from metadrug.head import Head
 from metadrug.settings import PRESETS
-from metadrug.step import Support
+from metadrug.step import Support, Visits
 
 
-def adapt_in_a_loop(head: Head, patient: Tensor, query: Tensor, supports: Sequence[Support]) -> Tensor:
+def adapt_in_a_loop(head: Head, patient: Tensor, query: Visits, supports: Sequence[Support]) -> Tensor:
     """Eq. 6 to 16 as the paper writes them. The tests hold the batched head to this."""
 
-    def logits(weights: Sequence[Tensor], own: Tensor, visits: Tensor) -> Tensor:
+    def logits(weights: Sequence[Tensor], own: Tensor, visits: Visits) -> Tensor:
+        vectors, direct = visits.vectors[0], visits.direct[0]
         gate_weight, gate_bias, first, first_bias, second, second_bias = weights
         gate = (gate_weight @ own + gate_bias).sigmoid()
-        hidden = gate * (torch.cat([own.expand_as(visits), visits], 1) @ first.T) + first_bias
-        return (hidden.relu() if head.relu else hidden) @ second.T + second_bias
+        hidden = gate * (torch.cat([own.expand_as(vectors), vectors], 1) @ first.T) + first_bias
+        return (hidden.relu() if head.relu else hidden) @ second.T + second_bias + direct
+
+    def of_patient(visits: Visits, row: int) -> Visits:
+        return Visits(visits.vectors[row, None], visits.direct[row, None])
 
     answers = []
     for row, own in enumerate(patient):
@@ -30,27 +34,30 @@ def adapt_in_a_loop(head: Head, patient: Tensor, query: Tensor, supports: Sequen
         ]
         step: Any
         for (visits, drugs, shares), step in zip(supports, head.steps, strict=True):
-            scores = logits(weights, own, visits[row])
+            alone = Support(of_patient(visits, row), drugs[row, None], shares[row, None])
+            scores = logits(weights, own, alone.visits)
             loss = shares[row] @ binary_cross_entropy_with_logits(scores, drugs[row], reduction="none").sum(1)
             *gradients, of_bias = torch.autograd.grad(loss, weights, create_graph=True)
             sizes = step.log_sizes.exp()[[0, 0, 1, 1, 2]]
             changes = [size * gradient for size, gradient in zip(sizes, gradients, strict=True)]
-            alone = Support(visits[row, None], drugs[row, None], shares[row, None])
             changes.append(step.of_output_bias(of_bias, scores[None], alone).flatten())
             weights = [weight - change for weight, change in zip(weights, changes, strict=True)]
-        answers.append(logits(weights, own, query[row, None])[0])
+        answers.append(logits(weights, own, of_patient(query, row))[0])
     return torch.stack(answers)
 
 
-def problem(patients: int, width: int, labels: int, visits: int) -> tuple[Tensor, Tensor, list[Support]]:
+def problem(patients: int, width: int, labels: int, visits: int) -> tuple[Tensor, Visits, list[Support]]:
     def vectors(*shape: int) -> Tensor:
         return torch.randn(patients, *shape, width, requires_grad=True)
 
+    def some(count: int) -> Visits:
+        return Visits(vectors(count), torch.randn(patients, count, labels))
+
     def support() -> Support:
         drugs = (torch.rand(patients, visits, labels) < 0.15).to(torch.get_default_dtype())
-        return Support(vectors(visits), drugs, torch.full((patients, visits), 1 / visits))
+        return Support(some(visits), drugs, torch.full((patients, visits), 1 / visits))
 
-    return vectors(), vectors(), [support(), support()]
+    return vectors(), some(1), [support(), support()]
 
 
 def fastest(work: Callable[[], object], repeats: int) -> float:

@@ -22,6 +22,11 @@ def f1(truth: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return ratio(2 * (truth & chosen).sum(-1), truth.sum(-1) + chosen.sum(-1))
 
 
+def log_loss(truth: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """−Σ log(the chance given to what happened) for each row."""
+    return -np.log(np.where(truth, chances, 1 - chances).clip(1e-7)).sum(-1)
+
+
 def average_precision(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The mean, over a row's true labels, of the precision at that label's score. Ties count together."""
     order = np.argsort(-scores, axis=-1)

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ehrcohort.nn.batching import PADDING, Vocabulary
+from ehrcohort.nn.batching import PADDING, Ragged, Vocabulary
 from ehrcohort.records import Code, Visit
 from metadrug.settings import Settings
+
+# The variance that the direct path expects of a token's effect. A visit's codes and groups divide theirs.
+_CODE_VARIANCES = {"diagnosis": 1.0, "procedure": 1.0, "group": 2.0}
+_CONTEXT_VARIANCES = {"site": 1.0, "age": 0.05, "sex": 0.05, "type": 0.05}
 
 
 def group_token(code: Code) -> str:
@@ -43,6 +49,26 @@ class Codebook:
         groups = map(group_token, visit.codes) if self.settings.use_groups else ()
         context = visit.context if self.settings.use_context else ()
         return {*(code.key for code in visit.codes), *groups, *context}
+
+    def matching_tokens(self, visits: Iterable[Visit]) -> Ragged:
+        return Ragged.of([self.vocabulary.encode_set(self.matching(visit)) for visit in visits])
+
+    def features(self, matching: Ragged) -> csr_array:
+        """Visits × tokens, for the direct path: the deviation expected of each token's effect."""
+        rows = np.repeat(np.arange(len(matching)), np.diff(matching.starts))
+        of_code, of_context = self._variances[:, matching.values]
+        codes = np.bincount(rows, of_code > 0)[rows].clip(1)
+        deviations = np.sqrt(of_code / codes + of_context, dtype=np.float32)
+        return csr_array(
+            (deviations, matching.values, matching.starts), (len(matching), len(self.vocabulary))
+        )
+
+    @cached_property
+    def _variances(self) -> np.ndarray:
+        kinds = ["padding", *(token.partition(":")[0] for token in self.vocabulary.tokens)]
+        return np.array(
+            [[table.get(kind, 0) for kind in kinds] for table in (_CODE_VARIANCES, _CONTEXT_VARIANCES)]
+        )
 
     def unseen(self, visits: Iterable[Visit]) -> tuple[Code, ...]:
         codes = dict.fromkeys(code for visit in visits for code in visit.codes)

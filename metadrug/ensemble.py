@@ -43,9 +43,7 @@ class Ensemble(nn.Module):
     def support_chances(self, encoded: list[Encoded]) -> tuple[Tensor, Tensor]:
         """The unadapted chances for own visits: the answer's, and each member's."""
         heads = zip((member.head for member in self.members), encoded, strict=True)
-        each = torch.stack(
-            [head.output(head.unadapted_hidden(e.patient, e.own)) for head, e in heads]
-        ).sigmoid()
+        each = torch.stack([head.unadapted(part.patient, part.own) for head, part in heads])
         return each[: len(self.answering)].mean(0), each
 
     def uncertainty(self, encoded: list[Encoded], real: Tensor, estimator: Estimator) -> Tensor:
@@ -54,9 +52,9 @@ class Ensemble(nn.Module):
         first, head = encoded[0], self.members[0].head
         match estimator:
             case "auxiliary":
-                per_label = self.error_predictor(first.patient, first.own, real, chances)
+                per_label = self.error_predictor(first.patient, first.own.vectors, real, chances)
             case "dropout":
-                per_label = dropout_spread(head, head.unadapted_hidden(first.patient, first.own))
+                per_label = dropout_spread(head, first.patient, first.own)
             case "ensemble":
                 per_label = each.std(0)
         return visit_score(per_label, chances)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from ehrcohort.nn.batching import Ragged, batches_by_length
 from ehrcohort.records import Patient, Visit
+from ehrcohort.regression import Regressions
 from ehrcohort.tasks import is_usable, multi_hot
 from metadrug.encoder import Bags
 from metadrug.peers import PeerPool
@@ -34,6 +35,7 @@ class Batch(NamedTuple):
     tokens: Tensor
     patients: Bags
     visits: Bags
+    direct: Tensor  # visits × labels
     query: Tensor
     own: Slots
     peers: Slots
@@ -42,8 +44,10 @@ class Batch(NamedTuple):
 class Episodes:
     """One episode for each history, whose last visit is the query. Own support runs from newest to oldest."""
 
-    def __init__(self, histories: Sequence[Patient], pool: PeerPool, *, peers: int) -> None:
-        self.histories, self.pool, self.peer_count = histories, pool, peers
+    def __init__(
+        self, histories: Sequence[Patient], pool: PeerPool, direct: Regressions, *, peers: int
+    ) -> None:
+        self.histories, self.pool, self.direct, self.peer_count = histories, pool, direct, peers
         codebook, settings = pool.codebook, pool.codebook.settings
         # Histories cut from one record share their visits, which are then encoded once.
         self.visits = list({id(visit): visit for history in histories for visit in history.visits}.values())
@@ -56,6 +60,7 @@ class Episodes:
         self.query = np.array([rows[0] for rows in newest_first])
         self.own = Ragged.of([[row for row in rows[1:] if usable[row]][:own_reach] for rows in newest_first])
         self.tokens = Ragged.of([codebook.tokens(visit) for visit in self.visits])
+        self.features = codebook.features(codebook.matching_tokens(self.visits))
         self.drugs = multi_hot([visit.medications for visit in self.visits], codebook.labels)
         self._days = np.array([visit.date.toordinal() if visit.date else math.nan for visit in self.visits])
         self._patient_bags = self._bags(Ragged.of([rows[: reach + 1] for rows in newest_first]))
@@ -108,6 +113,9 @@ class Episodes:
             tokens=tensor(tokens, torch.long),
             patients=Bags(tensor(renumbered[patients], torch.long), tensor(counts)),
             visits=Bags(tensor(renumbered[visits], torch.long), tensor(visits > 0)),
+            direct=tensor(
+                self.direct.logits(vstack([self.features[own_visits], self.pool.features[peer_visits]]))
+            ),
             query=tensor(own_visits.searchsorted(self.query[episodes]), torch.long),
             own=slots(own, own_visits.searchsorted(own), self.drugs, np.log1p(days)),
             peers=slots(

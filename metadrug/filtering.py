@@ -1,20 +1,22 @@
 """Fits the uncertainty filter to a frozen ensemble: the error predictor, then each estimator's threshold."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ehrcohort.metrics import best_cutoff, jaccard
+from ehrcohort.metrics import best_cutoff, log_loss
 from ehrcohort.nn.training import Curve, Run, Stage, fit
 from metadrug.ensemble import Ensemble
 from metadrug.episodes import Batch, Episodes
 from metadrug.network import Encoded
 from metadrug.settings import ESTIMATORS, Estimator, Settings
 
-DROP_PERCENTS = (0, 1, 2, 5, 10, 15, 20, 30)
-# The filter may cost this much validation Jaccard.
+DROP_PERCENTS = (1, 2, 5, 10, 15, 20, 30)
+# The filter may add this share to the log loss of the validation patients who have visits to filter.
+# Two standard errors count against it, so that a small cohort does not drop useful visits by chance.
 TOLERANCE = 0.002
 # No estimator scores above 1, so this threshold keeps every visit.
 KEEP_ALL = 1.0
@@ -27,6 +29,7 @@ class Frozen:
     rows: np.ndarray
     batch: Batch
     encoded: list[Encoded]
+    support_chances: Tensor
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,16 @@ class Filter:
     drop_percent: float
     threshold: float
     cutoff: float
-    score: float
 
 
 @torch.no_grad()
 def freeze(ensemble: Ensemble, episodes: Episodes, run: Run, size: int) -> list[Frozen]:
-    batches = ((rows, episodes.batch(rows, run.device)) for rows in episodes.split(size))
-    return [Frozen(rows, batch, ensemble.encode(batch)) for rows, batch in batches]
+    frozen = []
+    for rows in episodes.split(size):
+        batch = episodes.batch(rows, run.device)
+        encoded = ensemble.encode(batch)
+        frozen.append(Frozen(rows, batch, encoded, ensemble.support_chances(encoded)[0]))
+    return frozen
 
 
 def fit_error_predictor(
@@ -50,10 +56,8 @@ def fit_error_predictor(
     predictor = ensemble.error_predictor
 
     def loss(frozen: Frozen) -> dict[str, Tensor]:
-        own, first = frozen.batch.own, frozen.encoded[0]
-        with torch.no_grad():
-            chances, _ = ensemble.support_chances(frozen.encoded)
-        predicted = predictor(first.patient, first.own, own.real, chances)
+        own, first, chances = frozen.batch.own, frozen.encoded[0], frozen.support_chances
+        predicted = predictor(first.patient, first.own.vectors, own.real, chances)
         return {"loss": (predicted - (own.drugs - chances).abs())[own.real].square().sum(-1).mean()}
 
     held_out = [frozen for frozen in validation if frozen.batch.own.real.any()] or training
@@ -62,9 +66,9 @@ def fit_error_predictor(
         batches=lambda random: [training[index] for index in random.permutation(len(training))],
         loss=loss,
         optimizer=torch.optim.AdamW(predictor.parameters(), 2e-3),
-        epochs=20,
+        epochs=10,
         validate=lambda: -float(np.mean([loss(frozen)["loss"].item() for frozen in held_out])),
-        patience=3,
+        patience=2,
     )
     return fit(predictor, stage, run)
 
@@ -79,8 +83,11 @@ def choose_filters(
 ) -> dict[Estimator, Filter]:
     """γ is the (100 − β)th percentile of training support visits; β is the largest that costs almost nothing."""
     estimators = [name for name in ESTIMATORS if name != "ensemble" or settings.members > 1]
-    percents = DROP_PERCENTS if settings.drop_percent is None else (settings.drop_percent,)
     truth = np.concatenate([truth[frozen.rows] for frozen in validation])
+
+    supported = np.concatenate([frozen.batch.own.real.any(1).cpu().numpy() for frozen in validation])
+    everything = np.concatenate([_answers(ensemble, frozen, frozen.batch.own.real) for frozen in validation])
+    unfiltered = log_loss(truth, everything)[supported]
 
     def choose(estimator: Estimator) -> Filter:
         def scores(frozen: Frozen) -> Tensor:
@@ -88,19 +95,24 @@ def choose_filters(
 
         seen = [score for frozen in training for score in scores(frozen)[frozen.batch.own.real].tolist()]
         unsure = [scores(frozen) for frozen in validation]
-        candidates = []
-        for percent in percents if seen else (0,):
-            threshold = float(np.percentile(seen, 100 - percent)) if percent else KEEP_ALL
-            chances = np.concatenate(
-                [
-                    _answers(ensemble, frozen, own <= threshold)
-                    for frozen, own in zip(validation, unsure, strict=True)
-                ]
-            )
-            cutoff = best_cutoff(truth, chances) if settings.cutoff is None else settings.cutoff
-            candidates.append(Filter(percent, threshold, cutoff, jaccard(truth, chances > cutoff).mean()))
-        best = max(candidate.score for candidate in candidates)
-        return [candidate for candidate in candidates if candidate.score >= best - TOLERANCE][-1]
+
+        def answers(threshold: float) -> np.ndarray:
+            passed = zip(validation, (own <= threshold for own in unsure), strict=True)
+            return np.concatenate([_answers(ensemble, *batch) for batch in passed])
+
+        def threshold_at(percent: float) -> float:
+            return float(np.percentile(seen, 100 - percent)) if percent and seen else KEEP_ALL
+
+        def is_harmless(percent: float) -> bool:
+            added = log_loss(truth, answers(threshold_at(percent)))[supported] - unfiltered
+            return added.sum() + 2 * added.std() * len(added) ** 0.5 <= TOLERANCE * unfiltered.sum()
+
+        percent = settings.drop_percent if seen else 0
+        if percent is None:
+            percent = max(takewhile(is_harmless, DROP_PERCENTS), default=0) if supported.any() else 0
+        threshold = threshold_at(percent)
+        cutoff = best_cutoff(truth, answers(threshold)) if settings.cutoff is None else settings.cutoff
+        return Filter(percent, threshold, cutoff)
 
     return {estimator: choose(estimator) for estimator in estimators}
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from metadrug.settings import Settings
-from metadrug.step import Step, Support
+from metadrug.step import Step, Support, Visits
 
 
 class Trajectory(NamedTuple):
@@ -35,7 +35,7 @@ class _Adapted:
 
 
 class Head(nn.Module):
-    """logits = W₂·act(σ(W_g·p + b_g) ⊙ W₁·[p, v] + b₁) + b₂, for patient p and visit v."""
+    """logits = W₂·act(σ(W_g·p + b_g) ⊙ W₁·[p, v] + b₁) + b₂ + direct(v), for patient p and visit v."""
 
     def __init__(self, labels: int, settings: Settings) -> None:
         super().__init__()
@@ -46,20 +46,21 @@ class Head(nn.Module):
         self.output = nn.Linear(width, labels)
         self.steps = nn.ModuleList([Step(labels, settings), Step(labels, settings)])
 
-    def unadapted_hidden(self, patient: Tensor, visits: Tensor) -> Tensor:
-        """The hidden layer for patients × visits, before any step."""
-        return self._hidden(self._start(patient, visits), slice(None))
+    def unadapted(self, patient: Tensor, visits: Visits, masks: Tensor | float = 1.0) -> Tensor:
+        """The chances for patients × visits before any step. `masks` multiply the hidden layer."""
+        hidden = self._hidden(self._start(patient, visits.vectors), slice(None))
+        return (self.output(hidden * masks) + visits.direct).sigmoid()
 
-    def forward(self, patient: Tensor, query: Tensor, supports: Sequence[Support]) -> Trajectory:
-        """Takes one gradient step on each support in turn. `patient` and `query` are patients × d."""
-        visits = torch.cat([*(support.visits for support in supports), query[:, None]], 1)
+    def forward(self, patient: Tensor, query: Visits, supports: Sequence[Support]) -> Trajectory:
+        """Takes one gradient step on each support in turn. `patient` is patients × d."""
+        visits = torch.cat([*(support.visits.vectors for support in supports), query.vectors], 1)
         heads = [self._start(patient, visits)]
         for support, step in zip(supports, cast(Sequence[Step], self.steps), strict=True):
-            visits = visits[:, support.visits.shape[1] :]
+            visits = visits[:, support.weights.shape[1] :]
             heads.append(self._stepped(heads[-1], patient, visits, support, step))
         hidden = [self._hidden(head, slice(-1, None)) for head in heads]
         logits = [self._logits(head, layer) for head, layer in zip(heads, hidden, strict=True)]
-        return Trajectory(torch.stack(logits)[:, :, 0], torch.stack(hidden)[:, :, 0])
+        return Trajectory((torch.stack(logits) + query.direct)[:, :, 0], torch.stack(hidden)[:, :, 0])
 
     def _start(self, patient: Tensor, visits: Tensor) -> _Adapted:
         of_patient, of_visit = self.hidden.weight.chunk(2, 1)
@@ -80,12 +81,12 @@ class Head(nn.Module):
         self, head: _Adapted, patient: Tensor, later: Tensor, support: Support, step: Step
     ) -> _Adapted:
         """One step down Σᵥ weightᵥ · Σₗ BCE(logitᵥₗ, drugᵥₗ), with the gradients written out by hand."""
-        count = support.visits.shape[1]
+        count = support.weights.shape[1]
         gate_size, hidden_size, output_size = step.log_sizes.exp()
         weights, gate = support.weights[..., None], head.gate.sigmoid()
 
         hidden = self._hidden(head, slice(count))
-        logits = self._logits(head, hidden)
+        logits = self._logits(head, hidden) + support.visits.direct
         d_logits = weights * (logits.sigmoid() - support.drugs)
         d_hidden = d_logits @ self.output.weight
         for errors, earlier in head.output_steps:
@@ -95,7 +96,7 @@ class Head(nn.Module):
         d_gate = (d_hidden * head.first[:, :count]).sum(1, keepdim=True) * gate * (1 - gate)
 
         patient_norm = patient.square().sum(-1)[:, None, None]
-        overlap = hidden_size * (patient_norm + _inner(later, support.visits))
+        overlap = hidden_size * (patient_norm + _inner(later, support.visits.vectors))
         return _Adapted(
             gate=head.gate - gate_size * (patient_norm + 1) * d_gate,
             first=head.first[:, count:] - overlap @ (d_hidden * gate),

@@ -14,6 +14,7 @@ from ehrcohort.nn.batching import Vocabulary
 from ehrcohort.nn.storage import load_model, prefixed, save_model, under
 from ehrcohort.nn.training import Curve
 from ehrcohort.records import Patient, Visit
+from ehrcohort.regression import Regressions
 from ehrcohort.terminology.drugs import label_name
 from metadrug.codebook import Codebook, group_token
 from metadrug.ensemble import Ensemble
@@ -35,6 +36,7 @@ class MetaDrug:
 
     ensemble: Ensemble
     pool: PeerPool
+    direct: Regressions
     prevalence: list[float]
     usual_drugs: dict[str, tuple[UsualDrug, ...]]
     thresholds: dict[Estimator, float]
@@ -116,9 +118,10 @@ class MetaDrug:
             encoded = self.ensemble.encode(batch)
             _, own, peers = self._filter(episodes, rows, batch, encoded, _OWN_CHOICES)
             before, _, after = self.ensemble.members[0](encoded[0], batch, own, peers).hidden
-            for space, vectors in zip(spaces.values(), (*encoded[0][:2], before, after), strict=True):
+            found = (encoded[0].patient, encoded[0].query.vectors[:, 0], before, after)
+            for space, vectors in zip(spaces.values(), found, strict=True):
                 space[rows] = vectors
-            alone = [part._replace(own=part.query[:, None]) for part in encoded]
+            alone = [part._replace(own=part.query) for part in encoded]
             real = torch.ones(len(rows), 1, dtype=torch.bool)
             uncertainty[rows] = self.ensemble.uncertainty(alone, real, self.settings.estimator)[:, 0]
         return spaces | {"uncertainty": uncertainty}
@@ -132,10 +135,16 @@ class MetaDrug:
             "tokens": codebook.vocabulary.tokens,
             "labels": self.labels,
             "pool": pool_facts,
+            "direct_penalty": self.direct.penalty,
             "usual_drugs": {label: [*map(asdict, drugs)] for label, drugs in self.usual_drugs.items()},
             **{name: getattr(self, name) for name in _PLAIN_FIELDS},
         }
-        save_model(folder, tensors | {"parents": torch.tensor(codebook.parents)}, facts)
+        arrays = {
+            "parents": codebook.parents,
+            "direct": self.direct.weights,
+            "intercepts": self.direct.intercepts,
+        }
+        save_model(folder, tensors | {name: torch.tensor(array) for name, array in arrays.items()}, facts)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -153,13 +162,23 @@ class MetaDrug:
             for label, drugs in facts["usual_drugs"].items()
         }
         pool = PeerPool.restored(codebook, under("pool", tensors), facts["pool"])
+        direct = Regressions(
+            facts["direct_penalty"], tensors["direct"].numpy(), tensors["intercepts"].numpy()
+        )
         return cls(
-            ensemble=ensemble, pool=pool, usual_drugs=usual_drugs, **{n: facts[n] for n in _PLAIN_FIELDS}
+            ensemble=ensemble,
+            pool=pool,
+            direct=direct,
+            usual_drugs=usual_drugs,
+            **{n: facts[n] for n in _PLAIN_FIELDS},
         )
 
     def _episodes(self, histories: Sequence[Patient], choices: Choices) -> Episodes:
         return Episodes(
-            histories, self.pool, peers=self.settings.peers if choices.peers is None else choices.peers
+            histories,
+            self.pool,
+            self.direct,
+            peers=self.settings.peers if choices.peers is None else choices.peers,
         )
 
     def _filter_of(self, choices: Choices) -> tuple[Estimator, float]:

@@ -11,16 +11,16 @@ from metadrug.codebook import Codebook
 from metadrug.encoder import BagEncoder, Bags
 from metadrug.episodes import Batch
 from metadrug.head import Head, Trajectory
-from metadrug.step import Support
+from metadrug.step import Support, Visits
 
 
 class Encoded(NamedTuple):
-    """Patients × d for the first two, patients × slots × d for the others."""
+    """`patient` is patients × d. The query's visits have one slot."""
 
     patient: Tensor
-    query: Tensor
-    own: Tensor
-    peers: Tensor
+    query: Visits
+    own: Visits
+    peers: Visits
 
 
 class Weighting(nn.Module):
@@ -58,20 +58,29 @@ class Network(nn.Module):
         self.visit_encoder = BagEncoder(settings.width, settings.pooling_power)
         self.own_weighting = Weighting([0.5, -0.5, 0, 0], learned=settings.learned_steps)
         self.peer_weighting = Weighting([-3, 1, 1, 0, -0.5], learned=settings.learned_steps)
+        self.log_direct = nn.Parameter(torch.tensor(-0.2))
         self.head = Head(len(codebook.labels), settings)
 
     def encode(self, batch: Batch) -> Encoded:
         embeddings = self.embedding(batch.tokens) + self.embedding(self.parents[batch.tokens])
         patient = self._thinned(self.patient_encoder, embeddings, batch.patients)
         visits = self._thinned(self.visit_encoder, embeddings, batch.visits)
-        own, peers = (functional.embedding(slots.rows, visits) for slots in (batch.own, batch.peers))
-        return Encoded(patient, visits[batch.query], own, peers)
+        direct = self.log_direct.exp() * batch.direct
+        slots = (batch.query[:, None], batch.own.rows, batch.peers.rows)
+        return Encoded(
+            patient,
+            *(
+                Visits(functional.embedding(rows, visits), functional.embedding(rows, direct))
+                for rows in slots
+            ),
+        )
 
     def supports(self, encoded: Encoded, batch: Batch, own: Tensor, peers: Tensor) -> tuple[Support, Support]:
         """`own` and `peers` are patients × slots, true for the visits to learn from."""
-        query = functional.normalize(encoded.query, dim=-1)[..., None]
+        query = functional.normalize(encoded.query.vectors, dim=-1).mT
         own_likeness, peer_likeness = (
-            (visits @ query)[..., 0] / visits.norm(dim=-1).clamp_min(1e-6) for visits in encoded[2:]
+            (visits @ query)[..., 0] / visits.norm(dim=-1).clamp_min(1e-6)
+            for visits in (encoded.own.vectors, encoded.peers.vectors)
         )
         recency = own.cumsum(1).clamp_min(1).log()
         own_features = [recency, batch.own.closeness / 4, own_likeness]

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 
 from ehrcohort.nn.batching import Ragged
 from ehrcohort.records import Patient, Visit
@@ -34,15 +33,16 @@ class PeerPool:
     ) -> None:
         self.codebook, self.patient_ids, self.visit_ids = codebook, patient_ids, visit_ids
         self.tokens, self.matching, self.drugs = tokens, matching, drugs
-        shape = (len(matching), len(codebook.vocabulary))
-        incidence = csr_array((np.ones(len(matching.values)), matching.values, matching.starts), shape)
+        self.features = codebook.features(matching)
+        incidence = self.features > 0
         by_token = incidence.tocsc()
-        self._visits_with = Ragged(by_token.indices, by_token.indptr)
+        self._visits_with = Ragged(by_token.indices.astype(np.intp), by_token.indptr)
         rarity = np.ceil(_WEIGHT_STEPS * np.log((len(matching) + 2) / (np.diff(by_token.indptr) + 1)))
         rarity[1:] *= [
             _SITE_WEIGHT if token.startswith("site:") else 1 for token in codebook.vocabulary.tokens
         ]
-        self._weights = rarity if codebook.settings.weigh_rare_codes else np.ones_like(rarity)
+        weights = rarity if codebook.settings.weigh_rare_codes else np.ones_like(rarity)
+        self._weights = weights.astype(np.float32)
         self._sizes = incidence @ self._weights
 
     @classmethod
@@ -58,7 +58,7 @@ class PeerPool:
             patient_ids=[patient_id for patient_id, _ in pool],
             visit_ids=[visit.visit_id for visit in visits],
             tokens=Ragged.of([codebook.tokens(visit) for visit in visits]),
-            matching=Ragged.of([codebook.vocabulary.encode_set(codebook.matching(v)) for v in visits]),
+            matching=codebook.matching_tokens(visits),
             drugs=multi_hot([visit.medications for visit in visits], codebook.labels),
         )
 
@@ -66,7 +66,7 @@ class PeerPool:
         """Σ weights of shared tokens / Σ weights of all tokens, against every visit of the pool."""
         names = self.codebook.matching(visit)
         known = self.codebook.vocabulary.encode_set(names)
-        shared = np.zeros(len(self._sizes))
+        shared = np.zeros_like(self._sizes)
         for token in known:
             np.add.at(shared, self._visits_with[token], self._weights[token])
         # No visit holds the padding token, so its weight is that of an unseen code.

@@ -23,10 +23,11 @@ class Settings:
 
     # The head and its adaptation
     relu: bool = True
+    direct_path: bool = True
     self_adaptation: bool = True
     learned_steps: bool = True
     step_size: float = 0.01
-    peers: int = 20
+    peers: int = 10
     visits_per_peer: int = 2
     peer_pool: int = 20_000
     peer_last_visits: bool = True
@@ -40,7 +41,7 @@ class Settings:
     average_members: bool = True
 
     # Meta-training. A batch size of None is chosen from the number of visits.
-    every_visit: bool = True
+    earlier_visit_weight: float = 0.5
     start_at_prevalence: bool = True
     early_stage_loss: float = 0.3
     code_dropout: float = 0.15
@@ -76,6 +77,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "drop_percent": (0, 100),
     "cutoff": (0, 1),
     "members": (1, 20),
+    "earlier_visit_weight": (0, 1),
     "early_stage_loss": (0, 10),
     "code_dropout": (0, 0.9),
     "dropout": (0, 0.9),
@@ -98,6 +100,7 @@ PRESETS = {
         history_decay=1.0,
         pooling_power=0.0,
         relu=False,
+        direct_path=False,
         learned_steps=False,
         peers=3,
         visits_per_peer=500,
@@ -107,7 +110,7 @@ PRESETS = {
         drop_percent=20,
         cutoff=0.3,
         average_members=False,
-        every_visit=False,
+        earlier_visit_weight=0.0,
         start_at_prevalence=False,
         early_stage_loss=0.0,
         code_dropout=0.0,

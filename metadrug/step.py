@@ -11,10 +11,17 @@ from metadrug.settings import Settings
 RULE_WIDTH = 32
 
 
-class Support(NamedTuple):
-    """The visits of one step, best first: patients × visits × d, × labels, and each visit's weight in the loss."""
+class Visits(NamedTuple):
+    """Patients × visits × d from the encoder, and × labels from the direct path."""
 
-    visits: Tensor
+    vectors: Tensor
+    direct: Tensor
+
+
+class Support(NamedTuple):
+    """The visits of one step, best first, their drugs (patients × visits × labels) and their weights in the loss."""
+
+    visits: Visits
     drugs: Tensor
     weights: Tensor
 

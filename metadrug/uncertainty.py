@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from metadrug.head import Head
+from metadrug.step import Visits
 
 DROPOUT_PASSES = 20
 DROPOUT_RATE = 0.5
@@ -25,18 +26,20 @@ class ErrorPredictor(nn.Module):
         It predicts a correction to 2p(1 − p), the error that a calibrated chance p makes on average.
         """
         sequence = torch.cat([(patient + self.patient_mark)[:, None], visits], 1)
-        attended = self.layer(sequence, src_key_padding_mask=functional.pad(~real, (1, 0)))[:, 1:]
+        # Given as a padding mask, this would cost the first answer a second of imports.
+        hidden = functional.pad(~real, (1, 0))[:, None].expand(-1, sequence.shape[1], -1)
+        attended = self.layer(sequence, hidden)[:, 1:]
         return (self.output(attended) + (2 * chances * (1 - chances)).logit(1e-6)).sigmoid()
 
 
-def dropout_spread(head: Head, hidden: Tensor) -> Tensor:
+def dropout_spread(head: Head, patient: Tensor, visits: Visits) -> Tensor:
     """The standard deviation of each chance over dropout passes.
 
     Every visit meets the same masks, from a generator of their own, so a score does not depend on its batch.
     """
-    draws = torch.rand(DROPOUT_PASSES, hidden.shape[-1], generator=torch.Generator().manual_seed(0))
-    masks = (draws >= DROPOUT_RATE).to(hidden) / (1 - DROPOUT_RATE)
-    return head.output(hidden[..., None, :] * masks).sigmoid().std(-2)
+    draws = torch.rand(DROPOUT_PASSES, 1, 1, patient.shape[-1], generator=torch.Generator().manual_seed(0))
+    masks = (draws >= DROPOUT_RATE).to(patient) / (1 - DROPOUT_RATE)
+    return head.unadapted(patient, visits, masks).std(0)
 
 
 def visit_score(per_label: Tensor, chances: Tensor) -> Tensor:

@@ -5,10 +5,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from ehrcohort.metrics import curve_areas
+from ehrcohort.regression import regression_path
 from ehrcohort.safety import ddi_rate
 from wardlens.evaluation.bootstrap import Bootstrap
 from wardlens.evaluation.exam import Answer, Sheet
-from wardlens.evaluation.logistic import regression_path
 from wardlens.evaluation.scoring import Scoring
 
 
@@ -48,6 +48,17 @@ def test_the_joint_solve_equals_one_regression_per_label():
     for label, column in enumerate(truth.T):
         expected = LogisticRegression(C=1 / 2, tol=1e-8).fit(features, column).predict_proba(features)[:, 1]
         assert fitted.probabilities(csr_array(features))[:, label] == pytest.approx(expected, abs=0.003)
+
+
+def test_with_a_covariance_the_solve_reaches_its_stationary_point():
+    random = np.random.default_rng(0)
+    features = (random.random((200, 12)) < 0.3).astype(np.float32)
+    truth = features @ random.normal(size=(12, 1)) + random.normal(size=(200, 3)) > 0.5
+    covariance = 0.8 + 0.2 * np.eye(3)
+    [fitted] = regression_path(csr_array(features), truth, [2], covariance=covariance, steps=200)
+    gradient = (features - features.mean(0)).T @ (fitted.probabilities(csr_array(features)) - truth)
+    assert np.abs(gradient).max() > 1
+    assert gradient == pytest.approx(-2 * fitted.weights @ np.linalg.inv(covariance), abs=0.05)
 
 
 def test_intervals_cover_the_true_mean_about_95_times_in_100():

@@ -28,7 +28,7 @@ def test_batched_adaptation_equals_an_autograd_loop_in_value_and_gradient(preset
     # Uneven weights, some padding, and one patient with no support at all.
     supports = [s._replace(weights=(torch.rand(5, 3) * (torch.rand(5, 3) > 0.3))) for s in supports]
     supports[0].weights[0] = 0
-    inputs = [patient, query, *(t.requires_grad_() for s in supports for t in (s.visits, s.weights))]
+    inputs = [patient, query.vectors, *(t.requires_grad_() for s in supports for t in (*s.visits, s.weights))]
     inputs += [parameter for parameter in head.parameters() if parameter.requires_grad]
 
     stages, looped = head(patient, query, supports).logits, adapt_in_a_loop(head, patient, query, supports)

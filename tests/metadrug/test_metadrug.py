@@ -1,6 +1,7 @@
 import math
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,11 @@ import pytest
 import torch
 
 from ehrcohort.errors import WardlensError
+from ehrcohort.metrics import log_loss
 from ehrcohort.nn.training import Run
 from ehrcohort.records import Code, Order
-from ehrcohort.tasks import is_usable, medication_cases
+from ehrcohort.tasks import is_usable, medication_cases, multi_hot
+from metadrug.direct import DirectPaths, fold_of
 from metadrug.model import MetaDrug
 from metadrug.result import Choices
 from metadrug.settings import ABLATIONS, ESTIMATORS, PRESETS, Settings
@@ -110,9 +113,9 @@ def test_the_papers_peers_are_the_exact_jaccard_top_three_with_stable_ties(split
         codes = set(patient.visits[-1].codes)
         scored = [(len(codes & set(v.codes)) / len(codes | set(v.codes)), id_, v.visit_id) for id_, v in pool]
         expected = sorted((s for s in scored if s[0] and s[1] != patient.patient_id), key=lambda s: -s[0])[:3]
-        assert [
-            (p.similarity, p.patient_id, p.visit_id) for p in model.recommend(patient).peer_visits
-        ] == expected
+        assert [(p.similarity, p.patient_id, p.visit_id) for p in model.recommend(patient).peer_visits] == [
+            (pytest.approx(similarity), *visit) for similarity, *visit in expected
+        ]
     assert (model.cutoff, model.drop_percents["auxiliary"]) == (0.3, 20)
     supports = [
         visit for case in medication_cases(training) for visit in model.recommend(case.history).support_visits
@@ -175,3 +178,49 @@ def test_first_visits_alone_and_no_validation_still_train(splits, patients):
 def test_records_without_drugs_are_refused(splits):
     with pytest.raises(WardlensError, match="mapped drug"):
         train([with_last(patient.first(1), orders=()) for patient in splits[0]], [], Settings(), Run())
+
+
+def test_the_direct_path_of_a_fold_never_saw_its_patients_drugs(model, monkeypatch):
+    monkeypatch.setattr("metadrug.direct.PENALTIES", (1.0,))
+    pool, own = model.pool, np.array([fold_of(id_) == 0 for id_ in model.pool.patient_ids])
+    changed = copy(pool)
+    changed.drugs = np.where(own[:, None], np.roll(pool.drugs, 1, 0), pool.drugs)
+
+    before, after = DirectPaths.of(pool), DirectPaths.of(changed)
+
+    np.testing.assert_array_equal(before.without[0].weights, after.without[0].weights)
+    assert np.abs(before.without[1].weights - after.without[1].weights).max() > 0.01
+
+
+def test_the_direct_path_teaches_a_small_cohort_its_first_visits(splits, patients):
+    firsts = [
+        case
+        for patient in patients
+        for case in medication_cases([patient.first(1)])
+        if patient.split == "test"
+    ]
+    losses = []
+    for direct_path in (True, False):
+        model = train(*splits, Settings(**TINY, direct_path=direct_path), Run())
+        truth = multi_hot([case.truth for case in firsts], model.labels)
+        losses.append(log_loss(truth, model.probabilities([case.history for case in firsts])).mean())
+    assert losses[0] < 0.97 * losses[1]
+
+
+def test_the_filter_keeps_visits_that_always_help(splits):
+    """Every visit repeats the patient's first, so the hardest to predict are the most useful."""
+
+    def repeating(patient):
+        first = next(filter(is_usable, patient.visits), patient.visits[0])
+        return replace(
+            patient, visits=tuple(replace(first, visit_id=f"{first.visit_id}-{n}") for n in range(2))
+        )
+
+    training, validation = ([*map(repeating, split)] for split in splits)
+
+    def kept(drop_percent):
+        model = train(training, validation, Settings(**TINY, drop_percent=drop_percent), Run())
+        return [visit.kept for patient in validation for visit in model.recommend(patient).support_visits]
+
+    assert all(kept(None))
+    assert not all(kept(30))

@@ -10,10 +10,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from ehrcohort import metrics
 from ehrcohort.errors import WardlensError
 from ehrcohort.records import Patient
+from ehrcohort.regression import Regressions, prevalence_of, regression_path
 from ehrcohort.tasks import Case, Task, cases_of, multi_hot
 from wardlens.evaluation.boosted import BLOCK, LabelRows
 from wardlens.evaluation.features import Features, own_use
-from wardlens.evaluation.logistic import Regressions, prevalence_of, regression_path
 
 OWN_WEIGHTS = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9)
 PENALTIES = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from ehrcohort.records import Patient
+from ehrcohort.regression import prevalence_of
 from wardlens.evaluation.features import Features, answered_visits, days_since_previous, own_use
-from wardlens.evaluation.logistic import prevalence_of
 
 # A fixed number of candidate neighbours keeps the time linear in the records.
 POOL = 10_000

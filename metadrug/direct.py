@@ -1,0 +1,67 @@
+"""The direct path: a regression from a visit's codes and context to each label's logit, added to the head's.
+
+A network needs many visits to learn what one code or one hospital says about one drug. A regression whose labels
+share evidence needs few, so it carries small cohorts and first visits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+from zlib import crc32
+
+import numpy as np
+from scipy.special import logit
+
+from ehrcohort.metrics import log_loss
+from ehrcohort.regression import Regressions, prevalence_of, regression_path
+from metadrug.peers import PeerPool
+
+FOLDS = 5
+PENALTIES = (8.0, 4.0, 2.0, 1.0, 0.5, 0.25, 0.1, 0.05)
+# How far a code's effects on two labels are expected to be as correlated as the labels are.
+SHARING = 0.85
+
+
+@dataclass(frozen=True)
+class DirectPaths:
+    """Each gives a visit's logits less the usual ones. `without[k]` never saw the patients of fold k.
+
+    Meta-training uses those, so that the steps learn how far to trust the path on a patient who is new to it.
+    """
+
+    whole: Regressions
+    without: Sequence[Regressions]
+
+    @classmethod
+    def of(cls, pool: PeerPool) -> Self:
+        """Fitted to the pool's visits, with the penalty that best predicts the folds left out."""
+        features, drugs = pool.features, pool.drugs
+        folds = np.array([*map(fold_of, pool.patient_ids)])
+        usual = logit(prevalence_of(drugs))
+        if not pool.codebook.settings.direct_path or len(set(folds)) < 2:
+            off = Regressions(0.0, np.zeros((features.shape[1], len(usual)), np.float32), 0 * usual)
+            return cls(off, [off] * FOLDS)
+        paths = (
+            regression_path(features[kept], drugs[kept], PENALTIES, covariance=_covariance(drugs[kept]))
+            for kept in (folds != fold for fold in range(FOLDS + 1))
+        )
+        lowest = np.inf
+        for fitted in zip(*paths, strict=True):
+            loss = sum(
+                log_loss(drugs[folds == fold], fitted[fold].probabilities(features[folds == fold])).sum()
+                for fold in range(FOLDS)
+            )
+            if loss >= lowest:
+                break
+            lowest, best = loss, fitted
+        *without, whole = (Regressions(each.penalty, each.weights, each.intercepts - usual) for each in best)
+        return cls(whole, without)
+
+
+def fold_of(patient_id: str) -> int:
+    return crc32(patient_id.encode()) % FOLDS
+
+
+def _covariance(drugs: np.ndarray) -> np.ndarray:
+    standard = (drugs - drugs.mean(0)) / (drugs.std(0) + 1e-6)
+    return SHARING * standard.T @ standard / len(drugs) + (1 - SHARING) * np.eye(drugs.shape[1])
