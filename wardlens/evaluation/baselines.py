@@ -19,7 +19,9 @@ OWN_WEIGHTS = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9)
 PENALTIES = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 NOTE_SCALES = (1.0, 0.3, 3.0)
 LEAVES = (8, 31)
-MOST_TREES = 200
+MOST_TREES = 400
+# The trees have about twenty columns, so a sample of this many visits, a row for each label, is plenty.
+MOST_TREE_VISITS = 30_000
 # Past this many rows, absent labels are sampled, and the trees' odds are corrected for it.
 MOST_TREE_ROWS = 300_000
 
@@ -116,17 +118,18 @@ class _Fitting:
         return best_score, best, scale
 
     def boosted(self) -> Baseline:
-        features, truth = self.features, self.truth
+        features, sample = self.features, np.random.default_rng(1).permutation(len(self.truth))
+        sample = np.sort(sample[:MOST_TREE_VISITS])
+        truth = self.truth[sample]
         if truth.all() or not truth.any():
             return self.frequency()
-        rows = LabelRows(features, self.labels, self.histories, self.matrix, truth)
+        rows = LabelRows(features, self.labels, self.histories, self.matrix, self.truth)
+        histories, matrix = [self.histories[row] for row in sample], self.matrix[sample]
         absent_share = min(1, max(MOST_TREE_ROWS, 2 * truth.sum()) / (~truth).sum())
         kept, check_kept = (
             t | (np.random.default_rng(0).random(t.shape) < absent_share) for t in (truth, self.check_truth)
         )
-        table = np.concatenate(
-            [rows.of(self.histories[at], self.matrix[at])[kept[at]] for at in _blocks(len(truth))]
-        )
+        table = np.concatenate([rows.of(histories[at], matrix[at])[kept[at]] for at in _blocks(len(truth))])
         checks = np.concatenate(
             [rows.of(self.checks[at], self.check_matrix[at]) for at in _blocks(len(self.checks))]
         )
