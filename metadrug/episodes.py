@@ -18,6 +18,8 @@ from metadrug.peers import PeerPool
 
 _ABSENT = -1
 _SCORING_BATCH = 256
+# Padding to this many tokens is cheap, and a batch that mixes first and later visits trains better.
+_SHORT_HISTORY = 128
 
 
 class Slots(NamedTuple):
@@ -81,7 +83,8 @@ class Episodes:
     def split(
         self, size: int = _SCORING_BATCH, shuffle: np.random.Generator | None = None
     ) -> list[np.ndarray]:
-        return batches_by_length(np.diff(self._patient_bags.indptr), size, shuffle)
+        lengths = np.diff(self._patient_bags.indptr)
+        return batches_by_length(lengths if shuffle is None else lengths.clip(_SHORT_HISTORY), size, shuffle)
 
     def batches(self, device: str = "cpu") -> Iterator[tuple[np.ndarray, Batch]]:
         return ((episodes, self.batch(episodes, device)) for episodes in self.split())
