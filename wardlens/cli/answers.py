@@ -182,8 +182,10 @@ def _print_prediction(answer: "Prediction") -> None:
 
 
 def _print_unseen(answer: "Recommendation | Prediction") -> None:
+    from ehrcohort.terminology.codes import dotted
+
     print_table(
         "Codes that training never saw",
         ["Code", "Name"],
-        ((code.code, code.name) for code in answer.unseen_codes),
+        ((dotted(code), code.name) for code in answer.unseen_codes),
     )
