@@ -25,22 +25,26 @@ MACRO_RATIO = 1.15
 
 @dataclass(frozen=True)
 class Cohort:
-    """`runs` holds each model's options for `Workspace.evaluate`."""
+    """`runs` holds a model and its options for `Workspace.evaluate`."""
 
     title: str
     folder: str
     drug_level: DrugLevel
-    runs: dict[ModelKind, dict[str, Any]]
+    runs: list[tuple[ModelKind, dict[str, Any]]]
 
 
 COHORTS = {
-    "mimic-iv": Cohort("MIMIC-IV demo", "mimic-iv-demo-2.2", "class", {"metadrug": {"folds": 5}}),
-    "eicu": Cohort("eICU demo", "eicu-demo-2.0.1", "class", {"metadrug": {"folds": 5}}),
+    "mimic-iv": Cohort("MIMIC-IV demo", "mimic-iv-demo-2.2", "class", [("metadrug", {"folds": 5})]),
+    "eicu": Cohort("eICU demo", "eicu-demo-2.0.1", "class", [("metadrug", {"folds": 5})]),
     "diabetes-130": Cohort(
         "Diabetes-130",
         "diabetes-130",
         "ingredient",
-        {"metadrug": {"min_visits": 2}, "vecocare": {"seeds": 1}},
+        [
+            ("metadrug", {"min_visits": 2}),
+            ("metadrug", {"min_visits": 2, "folds": 5}),
+            ("vecocare", {"seeds": 1}),
+        ],
     ),
 }
 
@@ -53,7 +57,7 @@ def tables(title: str, found: Evaluation) -> Iterator[str]:
     kind, overall, made = found.model, found.overall, found.provenance
     extra = ("f1", "ddi_rate") if kind == "metadrug" else ("macro_auroc", "micro_auroc")
     metrics = found.headlines + extra
-    yield f"### {TITLES[kind]} on {title}"
+    yield f"### {TITLES[kind]} on {title}" + (", five folds" if "fold" in found.breakdowns else "")
     yield (
         f"{found.design}: {overall.patients:,} test patients, {found.label_count} labels. "
         f"Records `{made.data_hash[:12]}`, settings `{made.settings_hash[:12]}`, seed {made.seeds[0]}."
@@ -62,7 +66,7 @@ def tables(title: str, found: Evaluation) -> Iterator[str]:
         [method, *(_number(overall.scores[method][metric].value) for metric in metrics)]
         for method in (*BASELINES, kind)
     ]
-    leads = ["minus the best baseline", *(_interval(overall.leads[metric], "+") for metric in metrics)]
+    leads = ["minus the best baseline", *(interval(overall.leads[metric], "+") for metric in metrics)]
     yield table(["Method", *(METRICS[metric][0] for metric in metrics)], [*scores, leads])
     if kind == "metadrug":
         groups = {"Everyone": overall}
@@ -80,16 +84,16 @@ def tables(title: str, found: Evaluation) -> Iterator[str]:
                 f"{ratio:.3f} times",
                 _met(ratio >= MACRO_RATIO),
             ],
-            ["Micro AUPRC ahead of logistic", _interval(lead, "+"), _met(lead.value > 0)],
+            ["Micro AUPRC ahead of logistic", interval(lead, "+"), _met(lead.value > 0)],
         ]
         yield table(["Target", "Measured", "Result"], targets)
     rates = (
         [
             CALIBRATED[name],
             _number(own.rates.predicted.value),
-            _interval(own.rates.observed),
+            interval(own.rates.observed),
             _met(own.agrees),
-            _interval(own.brier_skill, "+"),
+            interval(own.brier_skill, "+"),
             _met(own.brier_skill.value > 0),
         ]
         for name, own in found.calibration.items()
@@ -102,7 +106,7 @@ def _group(row: str, group: Comparison, found: Evaluation) -> list[str]:
     figures = (
         figure
         for metric in found.headlines
-        for figure in (_number(group.scores[found.model][metric].value), _interval(group.leads[metric], "+"))
+        for figure in (_number(group.scores[found.model][metric].value), interval(group.leads[metric], "+"))
     )
     is_level = all(group.leads[metric].value >= 0 for metric in found.headlines)
     return [row, f"{group.patients:,}{' (few)' if group.small else ''}", *figures, _met(is_level)]
@@ -112,7 +116,7 @@ def _number(value: float, sign: str = "") -> str:
     return f"{value:{sign}.3f}".replace("0.", ".", 1 if abs(value) < 1 else 0).replace("-", "−")
 
 
-def _interval(estimate: Estimate, sign: str = "") -> str:
+def interval(estimate: Estimate, sign: str = "") -> str:
     value, low, high = (_number(each, sign) for each in (estimate.value, estimate.low, estimate.high))
     return f"{value} ({low} to {high})"
 
@@ -134,7 +138,7 @@ def main() -> None:
         with TemporaryDirectory() as scratch:
             source, options = arguments.data / cohort.folder, ImportOptions(drug_level=cohort.drug_level)
             workspace = Workspace.import_records(source, Path(scratch) / "workspace", options)
-            for kind, run in cohort.runs.items():
+            for kind, run in cohort.runs:
                 if arguments.model in (None, kind):
                     with progress_bars() as report:
                         found = workspace.evaluate(kind, report=report, **run).evaluations[kind]
