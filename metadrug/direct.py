@@ -10,6 +10,7 @@ from typing import Self
 from zlib import crc32
 
 import numpy as np
+import torch
 from scipy.special import logit
 
 from ehrcohort.metrics import log_loss
@@ -26,7 +27,8 @@ SHARING = 0.85
 class DirectPaths:
     """Each gives a visit's logits less the usual ones. `without[k]` never saw the patients of fold k.
 
-    Meta-training uses those, so that the steps learn how far to trust the path on a patient who is new to it.
+    A training patient always gets one of those. The steps then learn how far to trust the path on someone who is
+    new to it, and no patient's own drugs come back to them through it.
     """
 
     whole: Regressions
@@ -55,6 +57,17 @@ class DirectPaths:
                 break
             lowest, best = loss, fitted
         *without, whole = (Regressions(each.penalty, each.weights, each.intercepts - usual) for each in best)
+        return cls(whole, without)
+
+    def stored(self) -> tuple[dict[str, torch.Tensor], float]:
+        fits = [self.whole, *self.without]
+        arrays = {"weights": [fit.weights for fit in fits], "intercepts": [fit.intercepts for fit in fits]}
+        return {name: torch.tensor(np.stack(each)) for name, each in arrays.items()}, self.whole.penalty
+
+    @classmethod
+    def restored(cls, tensors: dict[str, torch.Tensor], penalty: float) -> Self:
+        pairs = zip(tensors["weights"].numpy(), tensors["intercepts"].numpy(), strict=True)
+        whole, *without = (Regressions(penalty, *pair) for pair in pairs)
         return cls(whole, without)
 
 

@@ -1,7 +1,9 @@
 """A trained MetaDrug. It is never changed by use, so threads can share one."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -14,9 +16,9 @@ from ehrcohort.nn.batching import Vocabulary
 from ehrcohort.nn.storage import load_model, prefixed, save_model, under
 from ehrcohort.nn.training import Curve
 from ehrcohort.records import Patient, Visit
-from ehrcohort.regression import Regressions
 from ehrcohort.terminology.drugs import label_name
 from metadrug.codebook import Codebook, group_token
+from metadrug.direct import DirectPaths, fold_of
 from metadrug.ensemble import Ensemble
 from metadrug.episodes import Batch, Episodes
 from metadrug.network import Encoded
@@ -36,7 +38,7 @@ class MetaDrug:
 
     ensemble: Ensemble
     pool: PeerPool
-    direct: Regressions
+    direct: DirectPaths
     prevalence: list[float]
     usual_drugs: dict[str, tuple[UsualDrug, ...]]
     thresholds: dict[Estimator, float]
@@ -55,18 +57,16 @@ class MetaDrug:
     @torch.inference_mode()
     def probabilities(self, histories: Sequence[Patient], choices: Choices = _OWN_CHOICES) -> np.ndarray:
         """Histories × labels."""
-        episodes = self._episodes(histories, choices)
         chances = np.zeros((len(histories), len(self.labels)), np.float32)
-        for rows, batch in episodes.batches():
+        for places, episodes, rows, batch in self._batches(histories, choices):
             encoded = self.ensemble.encode(batch)
             _, own, peers = self._filter(episodes, rows, batch, encoded, choices)
-            chances[rows] = self.ensemble.chances(encoded, batch, own, peers)[-1]
+            chances[places] = self.ensemble.chances(encoded, batch, own, peers)[-1]
         return chances
 
     @torch.inference_mode()
     def recommend(self, history: Patient, choices: Choices = _OWN_CHOICES) -> Recommendation:
-        episodes = self._episodes([history], choices)
-        [(rows, batch)] = episodes.batches()
+        [(_, episodes, rows, batch)] = self._batches([history], choices)
         encoded = self.ensemble.encode(batch)
         uncertainty, own, peers = self._filter(episodes, rows, batch, encoded, choices)
         stages = self.ensemble.chances(encoded, batch, own, peers)[:, 0]
@@ -108,43 +108,39 @@ class MetaDrug:
 
         "uncertainty" is the filter's score for the last visit, were it offered as support.
         """
-        episodes = self._episodes(histories, _OWN_CHOICES)
         shape = (len(histories), self.settings.width)
         spaces = {
             name: np.zeros(shape, np.float32) for name in ("patient", "visit", "head before", "head after")
         }
         uncertainty = np.zeros(len(histories), np.float32)
-        for rows, batch in episodes.batches():
+        for places, episodes, rows, batch in self._batches(histories, _OWN_CHOICES):
             encoded = self.ensemble.encode(batch)
             _, own, peers = self._filter(episodes, rows, batch, encoded, _OWN_CHOICES)
             before, _, after = self.ensemble.members[0](encoded[0], batch, own, peers).hidden
             found = (encoded[0].patient, encoded[0].query.vectors[:, 0], before, after)
             for space, vectors in zip(spaces.values(), found, strict=True):
-                space[rows] = vectors
+                space[places] = vectors
             alone = [part._replace(own=part.query) for part in encoded]
             real = torch.ones(len(rows), 1, dtype=torch.bool)
-            uncertainty[rows] = self.ensemble.uncertainty(alone, real, self.settings.estimator)[:, 0]
+            uncertainty[places] = self.ensemble.uncertainty(alone, real, self.settings.estimator)[:, 0]
         return spaces | {"uncertainty": uncertainty}
 
     def save(self, folder: Path) -> None:
         codebook = self.pool.codebook
         pool_tensors, pool_facts = self.pool.stored()
+        direct_tensors, direct_penalty = self.direct.stored()
         tensors = prefixed("ensemble", self.ensemble.state_dict()) | prefixed("pool", pool_tensors)
+        tensors |= prefixed("direct", direct_tensors)
         facts = {
             "settings": asdict(self.settings),
             "tokens": codebook.vocabulary.tokens,
             "labels": self.labels,
             "pool": pool_facts,
-            "direct_penalty": self.direct.penalty,
+            "direct_penalty": direct_penalty,
             "usual_drugs": {label: [*map(asdict, drugs)] for label, drugs in self.usual_drugs.items()},
             **{name: getattr(self, name) for name in _PLAIN_FIELDS},
         }
-        arrays = {
-            "parents": codebook.parents,
-            "direct": self.direct.weights,
-            "intercepts": self.direct.intercepts,
-        }
-        save_model(folder, tensors | {name: torch.tensor(array) for name, array in arrays.items()}, facts)
+        save_model(folder, tensors | {"parents": torch.tensor(codebook.parents)}, facts)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -162,9 +158,7 @@ class MetaDrug:
             for label, drugs in facts["usual_drugs"].items()
         }
         pool = PeerPool.restored(codebook, under("pool", tensors), facts["pool"])
-        direct = Regressions(
-            facts["direct_penalty"], tensors["direct"].numpy(), tensors["intercepts"].numpy()
-        )
+        direct = DirectPaths.restored(under("direct", tensors), facts["direct_penalty"])
         return cls(
             ensemble=ensemble,
             pool=pool,
@@ -173,13 +167,23 @@ class MetaDrug:
             **{n: facts[n] for n in _PLAIN_FIELDS},
         )
 
-    def _episodes(self, histories: Sequence[Patient], choices: Choices) -> Episodes:
-        return Episodes(
-            histories,
-            self.pool,
-            self.direct,
-            peers=self.settings.peers if choices.peers is None else choices.peers,
-        )
+    def _batches(
+        self, histories: Sequence[Patient], choices: Choices
+    ) -> Iterator[tuple[np.ndarray, Episodes, np.ndarray, Batch]]:
+        """Each batch, after its places among the histories, its episodes and its rows among those."""
+        by_fold: dict[int | None, list[int]] = defaultdict(list)
+        for place, patient_id in enumerate(history.patient_id for history in histories):
+            by_fold[fold_of(patient_id) if patient_id in self._pool_patients else None].append(place)
+        peers = self.settings.peers if choices.peers is None else choices.peers
+        for fold, places in by_fold.items():
+            direct = self.direct.whole if fold is None else self.direct.without[fold]
+            episodes = Episodes([histories[place] for place in places], self.pool, direct, peers=peers)
+            for rows, batch in episodes.batches():
+                yield np.take(places, rows), episodes, rows, batch
+
+    @cached_property
+    def _pool_patients(self) -> frozenset[str]:
+        return frozenset(self.pool.patient_ids)
 
     def _filter_of(self, choices: Choices) -> tuple[Estimator, float]:
         estimator = choices.estimator or self.settings.estimator

@@ -117,7 +117,7 @@ def train(
     return MetaDrug(
         ensemble=ensemble.cpu(),
         pool=pool,
-        direct=direct.whole,
+        direct=direct,
         prevalence=prevalence.tolist(),
         usual_drugs=_usual_drugs(usable),
         thresholds={name: chosen.threshold for name, chosen in filters.items()},

@@ -224,3 +224,16 @@ def test_the_filter_keeps_visits_that_always_help(splits):
 
     assert all(kept(None))
     assert not all(kept(30))
+
+
+def test_a_training_patients_own_drugs_do_not_return_through_the_direct_path(splits):
+    model = train(*splits, Settings(**TINY), Run())
+    cases = medication_cases(splits[0])
+    truth = multi_hot([case.truth for case in cases], model.labels)
+    known = [replace(case.history, visits=case.history.visits[-1:]) for case in cases]
+    # Under another id, the same visit gets the fit that saw it.
+    renamed = [replace(history, patient_id="stranger") for history in known]
+
+    own, leaked = (log_loss(truth, model.probabilities(h, Choices(peers=0))).mean() for h in (known, renamed))
+
+    assert leaked < 0.9 * own
