@@ -6,15 +6,17 @@ const VALUED = "select, [type=range]";
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const panel = parentElement.querySelector(".wl-panel");
+  panel.waiting ??= {};
+  const stopWaiting = () => [panel.timer, ...Object.values(panel.waiting)].forEach((timer) => clearTimeout(timer));
   if (panel.drawn?.html !== data.html || panel.drawn?.scope !== data.scope) {
     const isSameScope = panel.drawn?.scope === data.scope;
-    if (!isSameScope) clearTimeout(panel.timer);
+    if (!isSameScope) stopWaiting();
     redraw(panel, data.html, isSameScope);
     panel.drawn = data;
   }
   panel.onclick = ({ target }) => {
     if (target.closest(VALUED)) return;
-    clearTimeout(panel.timer);
+    stopWaiting();
     const source = target.closest("[data-event]");
     if (source) setTriggerValue("event", JSON.parse(source.dataset.event));
     if (target.closest("[data-play]")) play(panel, 0);
@@ -31,11 +33,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
       target.querySelector("[selected]").selected = true;
     } else if (target.matches(VALUED)) {
       const event = [...JSON.parse(target.dataset.event), target.value];
-      clearTimeout(panel.timer);
-      panel.timer = setTimeout(() => setTriggerValue("event", event), SETTLING_MILLISECONDS);
+      // Each control waits on its own, so that moving a second does not cancel the first.
+      clearTimeout(panel.waiting[event[0]]);
+      panel.waiting[event[0]] = setTimeout(() => setTriggerValue("event", event), SETTLING_MILLISECONDS);
     }
   };
-  return () => clearTimeout(panel.timer);
+  return stopWaiting;
 }
 
 // One entry in the browser's history, so that Back undoes the screen and the patient together.
@@ -56,6 +59,7 @@ function redraw(panel, html, keepState) {
   const before = new Map(kept().map((element) => [element.dataset.keep, element[state(element)]]));
   const hadFocus = panel.contains(document.activeElement);
   const focused = hadFocus && focusName(document.activeElement);
+  const held = keepState && hadFocus && document.activeElement.type === "range" && document.activeElement.value;
   panel.innerHTML = html;
   for (const element of keepState ? kept() : []) {
     if (before.has(element.dataset.keep)) element[state(element)] = before.get(element.dataset.keep);
@@ -63,6 +67,8 @@ function redraw(panel, html, keepState) {
   if (!hadFocus) return;
   const same = focused && [...panel.querySelectorAll("button, input, select")].find((each) => focusName(each) === focused);
   (same && !same.disabled ? same : panel).focus({ preventScroll: true });
+  // The slider in hand may have moved on since the value that was drawn.
+  if (same && held) same.previousElementSibling.value = same.value = held;
 }
 
 // What identifies a control across redraws: a data-focus, where what it does changes with each use.

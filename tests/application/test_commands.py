@@ -84,7 +84,8 @@ def test_recommend_prints_the_models_own_answer(wardlens, trained, patient_id):
     assert len(printed["medications"]) == len(trained.metadrug().labels)
     assert {"visit_id", "uncertainty", "kept"} <= printed["support_visits"][0].keys()
     assert {"patient_id", "visit_id", "similarity"} <= printed["peer_visits"][0].keys()
-    assert "(synthetic)" in wardlens("recommend", trained.path, patient_id)
+    text = wardlens("recommend", trained.path, patient_id)
+    assert "(synthetic)" in text and "no evidence about real patients" in text
 
 
 def test_an_allergy_raises_an_alert_and_reaches_the_summary(wardlens, trained, patient_id, tmp_path):

@@ -110,6 +110,26 @@ def test_stepping_and_switching_show_the_models_own_numbers(page, demo_url, demo
     expect_leading(page, answer)
 
 
+def test_no_change_to_the_adaptation_is_lost(page, demo_url, demo, patient):
+    answer = demo.recommend(patient.patient_id, choices=Choices(threshold=0, peers=15))
+    page.goto(f"{demo_url}/medications?patient={patient.patient_id}")
+    newest = page.locator(".st-key-own_visits .wl-support").filter(has_text="Kept").first.locator("input")
+    visit_id = newest.get_attribute("data-focus")
+    newest.click()
+    expect(page.get_by_text("Switched off by you")).to_be_visible()
+
+    page.get_by_role("slider", name="Drop visits").press("Home")
+    page.keyboard.press("Tab")
+    for _ in range(15 - demo.metadrug().settings.peers):
+        page.keyboard.press("ArrowRight")
+        page.wait_for_timeout(300)
+    expect(page.get_by_text("learns from 15 similar visits")).to_be_visible()
+    expect_leading(page, answer)
+    page.locator(f"[data-focus='{visit_id}']").click()
+
+    expect(page.get_by_text("Switched on by you")).to_be_visible()
+
+
 def test_diagnoses_show_the_original_note_and_each_kind_of_evidence(page, demo_url, demo, patient):
     answer = demo.predict(patient.patient_id)
     page.goto(f"{demo_url}/diagnoses?patient={patient.patient_id}")

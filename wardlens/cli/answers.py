@@ -66,7 +66,7 @@ def recommend(
     if as_json:
         print_json(recommendation_json(answer, alerts) | {"synthetic": opened.report["synthetic"]})
     else:
-        _print_heading(opened, patient, answer.visit_id)
+        _print_heading(opened, patient, answer.visit_id, "metadrug", name)
         _print_recommendation(answer, alerts)
 
 
@@ -91,7 +91,7 @@ def predict(
             prediction_json(answer, opened.patient(patient)) | {"synthetic": opened.report["synthetic"]}
         )
     else:
-        _print_heading(opened, patient, answer.visit_id)
+        _print_heading(opened, patient, answer.visit_id, "vecocare", name)
         _print_prediction(answer)
 
 
@@ -107,11 +107,15 @@ def _score(workspace: Workspace, kind: ModelKind, output: Path | None, name: str
     say(f"Wrote {len(workspace.cohort):,} patients to {output}.")
 
 
-def _print_heading(workspace: Workspace, patient_id: str, visit_id: str) -> None:
+def _print_heading(workspace: Workspace, patient_id: str, visit_id: str, kind: ModelKind, name: str) -> None:
+    from wardlens.evaluation.verdict import caution
+
     patient = workspace.patient(patient_id)
     visit = visit_title(patient, patient.position(visit_id))
     say(f"Patient {patient_id} · {visit} · {cohort_title(workspace.report)}", "bold")
     say(DISCLAIMER)
+    if warning := caution(workspace, kind, name, patient.until(visit_id)):
+        say(warning)
     if patient.deceased:
         say(f"{death(patient)}. The models are not told this.")
     if patient.split == "train":

@@ -52,7 +52,7 @@ def progress_bars() -> Iterator[Reporter]:
             bars.update(task.id, total=1, completed=1)
 
     def report(progress: Progress) -> None:
-        values = (f"{name} {value:.4g}" for name, value in progress.values.items() if name in _SHOWN)
+        values = (f"{_SHOWN[name]} {value:.4g}" for name, value in progress.values.items() if name in _SHOWN)
         note = ", ".join([f"epoch {progress.done:g}", *values]) if progress.values else ""
         is_new = progress.stage not in tasks
         if is_new:
@@ -69,4 +69,4 @@ def progress_bars() -> Iterator[Reporter]:
         finish()
 
 
-_SHOWN = ("loss", "validation")
+_SHOWN = {"loss": "loss", "validation": "validation score (higher is better)"}

@@ -78,7 +78,7 @@ def own_visits(view: View, model: "MetaDrug", answer: Recommendation) -> None:
         "own_visits.html",
         key="own_visits",
         scope=view.scope,
-        on=_handlers(view),
+        on=_handlers(view, answer),
         view=view,
         patient=view.patient,
         answer=answer,
@@ -95,7 +95,7 @@ def peer_visits(view: View, answer: Recommendation) -> None:
         "peer_visits.html",
         key="peer_visits",
         scope=view.scope,
-        on=_handlers(view),
+        on=_handlers(view, answer),
         answer=answer,
         patients={patient.patient_id: patient for patient in view.cohort.patients(ids, notes=False)},
         leading=leading,
@@ -106,9 +106,10 @@ def peer_visits(view: View, answer: Recommendation) -> None:
 
 def method(model: "MetaDrug") -> None:
     st.markdown(
-        "The head reads the patient's embedding $p$ and the visit's embedding $v$ through a preference gate:"
+        "The head reads the patient's embedding $p$ and the visit's embedding $v$ through a preference gate. "
+        "$d$ is the direct path, a regression on the visit's codes $x$, where `direct_path` is on:"
     )
-    st.latex(r"\hat y = \sigma\big(W_2\,f(\sigma(W_g p + b_g) \odot W_1 [p, v] + b_1) + b_2\big)")
+    st.latex(r"\hat y = \sigma\big(W_2\,f(\sigma(W_g p + b_g) \odot W_1 [p, v] + b_1) + b_2 + d(x)\big)")
     st.markdown(
         "Its weights $\\phi$ take one gradient step on the kept own visits, then one on the peer visits:"
     )
@@ -122,12 +123,14 @@ def method(model: "MetaDrug") -> None:
     html.show("settings.html", groups={"In use": chosen, "Settings": asdict(model.settings)})
 
 
-def _handlers(view: View) -> html.Handlers:
+def _handlers(view: View, answer: Recommendation) -> html.Handlers:
+    dropped = {visit.visit_id for visit in answer.support_visits if not visit.passed_filter}
+
     def switch(visit_id: str, used: bool) -> None:
-        switched = dict(choices(view).switched)
-        # Switching a visit back hands it to the filter again.
-        if switched.pop(visit_id, used) == used:
-            switched[visit_id] = used
+        switched = {**choices(view).switched, visit_id: used}
+        # Agreeing with the filter hands the visit back to it.
+        if used == (visit_id not in dropped):
+            del switched[visit_id]
         _change(view, switched=switched)
 
     return {"switch": switch}
