@@ -13,10 +13,7 @@ from wardlens.evaluation.study import Study
 
 CHANGES: dict[str, Any] = {
     "direct_path": False,
-    "use_context": False,
-    "use_groups": False,
     "learned_steps": False,
-    "self_adaptation": False,
     "peers": 0,
     "drop_percent": 30,
 }
