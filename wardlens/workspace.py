@@ -13,7 +13,6 @@ from ehrcohort.errors import WardlensError
 from ehrcohort.progress import Reporter, silent
 from ehrcohort.records import Patient
 from metadrug.result import Choices, Recommendation
-from wardlens import checkpoints
 from wardlens.locations import DEMO
 from wardlens.models import TITLES, ModelKind, Preset, kinds, settings_for, train_model, why_untrainable
 from wardlens.store import MANIFEST, PARTS, SCRATCH, Part, Store, digest_of
@@ -121,11 +120,8 @@ class Workspace:
             key = model_key(kind, name)
             facts = {"preset": preset, "seed": seed, "settings": digest_of(asdict(plans[kind]))}
             with self.store.write(key, made_from={RECORDS: records}, facts=facts) as draft:
-                folder = checkpoints.sound(
-                    self.store.scratch(key), digest_of([records.digest, facts, VERSION])
-                )
-                own_report = checkpoints.noting_hashes(folder, _titled(TITLES[kind], report))
-                own_run = replace(run, report=own_report, checkpoints=folder)
+                folder = _checkpoints(self.store.scratch(key), digest_of([records.digest, facts, VERSION]))
+                own_run = replace(run, report=_titled(TITLES[kind], report), checkpoints=folder)
                 training, validation = (
                     list(cohort.patients(cohort.ids(split), notes=kind == "vecocare"))
                     for split in ("train", "validation")
@@ -272,6 +268,15 @@ class Workspace:
 def _store_at(path: str | Path) -> Store:
     folder = DEMO if path == "demo" else Path(path).expanduser().resolve()
     return Store(folder, read_only=folder == DEMO)
+
+
+def _checkpoints(scratch: Path, signature: str) -> Path:
+    """The folder for a run's saved epochs. Those of any other records or settings are deleted."""
+    folder = scratch / f"epochs-{signature[:12]}"
+    for other in set(scratch.glob("epochs-*")) - {folder}:
+        shutil.rmtree(other)
+    folder.mkdir(0o700, exist_ok=True)
+    return folder
 
 
 def _titled(title: str, report: Reporter) -> Reporter:

@@ -19,9 +19,9 @@ def load_model(folder: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
     return tensors, json.loads((folder / "model.json").read_text(encoding="utf-8"))
 
 
-def serialise(tensors: Mapping[str, torch.Tensor], metadata: dict[str, str] | None = None) -> bytes:
+def serialise(tensors: Mapping[str, torch.Tensor]) -> bytes:
     # Cloned, because safetensors refuses tensors that share memory.
-    return save({name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()}, metadata)
+    return save({name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()})
 
 
 def prefixed(prefix: str, tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:

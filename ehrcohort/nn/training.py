@@ -5,13 +5,14 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
 from statistics import fmean
 from typing import Generic, Self, TypeVar
 
 import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors.torch import load
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
@@ -27,7 +28,8 @@ Curve = list[dict[str, float]]
 class Run:
     """How a model is trained, as opposed to what it is.
 
-    With a `checkpoints` folder, each epoch is saved there and a repeated run goes on from the last one.
+    With a `checkpoints` folder, each epoch is saved there and a repeated run goes on from the last one,
+    unless that is damaged.
     The caller must give each combination of records, settings and seed a folder of its own.
     """
 
@@ -76,11 +78,11 @@ class Stage(Generic[Batch]):
 
 def fit(network: nn.Module, stage: Stage[Batch], run: Run) -> Curve:
     """Trains `network` in place, leaves it in evaluation mode at its best epoch, and logs each epoch."""
-    path = run.checkpoints / f"{stage.name}.safetensors" if run.checkpoints else None
+    path = run.checkpoints / f"{stage.name}.checkpoint" if run.checkpoints else None
     best, average = _snapshot(network), _snapshot(network)
     curve: Curve = []
-    if path and path.exists():
-        curve, best, average = _resume(path, network, stage.optimizer)
+    if path and (saved := _sound_checkpoint(path)):
+        curve, best, average = _resume(saved, network, stage.optimizer)
         for epoch, values in enumerate(curve, start=1):
             run.report(Progress(stage.name, epoch, stage.epochs, values))
     while len(curve) < stage.epochs and _epochs_since_best(curve) < stage.patience:
@@ -145,20 +147,26 @@ def _checkpoint(
     path: Path, curve: Curve, states: dict[str, dict[str, Tensor]], optimizer: torch.optim.Optimizer
 ) -> None:
     moments = {f"optimizer.{index}": state for index, state in optimizer.state_dict()["state"].items()}
-    tensors: dict[str, Tensor] = {}
+    tensors = {"curve": torch.tensor(list(json.dumps(curve).encode()), dtype=torch.uint8)}
     for prefix, state in (states | moments).items():
         tensors |= prefixed(prefix, state)
-    draft = path.with_suffix(".draft")
-    draft.write_bytes(serialise(tensors, {"curve": json.dumps(curve)}))
+    draft, content = path.with_suffix(".draft"), serialise(tensors)
+    draft.write_bytes(sha256(content).digest() + content)
     draft.replace(path)
 
 
+def _sound_checkpoint(path: Path) -> dict[str, Tensor] | None:
+    """A checkpoint is a SHA-256 digest, then the safetensors that it was taken of."""
+    saved = path.read_bytes() if path.exists() else b""
+    digest, content = saved[:32], saved[32:]
+    return load(content) if sha256(content).digest() == digest else None
+
+
 def _resume(
-    path: Path, network: nn.Module, optimizer: torch.optim.Optimizer
+    saved: dict[str, Tensor], network: nn.Module, optimizer: torch.optim.Optimizer
 ) -> tuple[Curve, dict[str, Tensor], dict[str, Tensor]]:
-    with safe_open(path, "pt", device=str(next(network.parameters()).device)) as file:
-        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        curve = json.loads(file.metadata()["curve"])
+    curve = json.loads(saved["curve"].numpy().tobytes())
+    tensors = {name: tensor.to(next(network.parameters()).device) for name, tensor in saved.items()}
     network.load_state_dict(under("latest", tensors))
     moments = under("optimizer", tensors)
     state = {int(index): under(index, moments) for index in {name.partition(".")[0] for name in moments}}

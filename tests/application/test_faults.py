@@ -111,7 +111,7 @@ def test_killed_training_keeps_the_old_models_and_resumes_to_the_same_weights(ow
     after = own_copy.store.parts()
     assert all(after[key].files == part.files for key, part in before.items())
     assert after["vecocare/default"].folder != before["vecocare/default"].folder
-    assert not list((own_copy.path / SCRATCH).rglob("*.safetensors"))
+    assert not list((own_copy.path / SCRATCH).rglob("*.checkpoint"))
 
 
 def flipped(content, position):
