@@ -40,7 +40,9 @@ def adapt_in_a_loop(head: Head, patient: Tensor, query: Visits, supports: Sequen
             *gradients, of_bias = torch.autograd.grad(loss, weights, create_graph=True)
             sizes = step.log_sizes.exp()[[0, 0, 1, 1, 2]]
             changes = [size * gradient for size, gradient in zip(sizes, gradients, strict=True)]
-            changes.append(step.of_output_bias(of_bias, scores[None], alone).flatten())
+            changes.append(
+                step.of_output_bias(of_bias, scores[None], alone, of_patient(query, row)).flatten()
+            )
             weights = [weight - change for weight, change in zip(weights, changes, strict=True)]
         answers.append(logits(weights, own, of_patient(query, row))[0])
     return torch.stack(answers)

@@ -13,6 +13,8 @@ from wardlens.evaluation.study import Study
 
 CHANGES: dict[str, Any] = {
     "direct_path": False,
+    "use_indications": False,
+    "use_stops": False,
     "learned_steps": False,
     "peers": 0,
     "drop_percent": 30,

@@ -7,7 +7,8 @@ The folder holds `report.json` and six Parquet tables. Rows are tied by order an
 | patients | any                | patient_id, split, deceased, death_date, order_known, allergies, |
 |          |                    | visit_count |
 | visits   | patient, then time | visit_id, date, age, sex, site, visit_type, died, order_count, note_count, |
-|          |                    | codes and drugs (lists of distinct rows of those tables, never null) |
+|          |                    | codes and drugs (lists of distinct rows of those tables, never null), |
+|          |                    | stopped (those drugs that ended a day or more before the stay did) |
 | codes    | any                | kind, system, code, name, group, group_name |
 | drugs    | any                | name, ingredients, atc3, label, route |
 | orders   | visit, then start  | drug (a row of drugs), dose, start, stop |
@@ -125,13 +126,21 @@ class Cohort:
             ordered = [self.drugs[index] for index in drugs]
         else:
             ordered = [self._order(*order) for order in islice(orders, order_count)]
+        stopped = self._stopped_labels(drugs, row.pop("stopped"))
         return Visit(
             diagnoses=tuple(code for code in codes if code.kind == "diagnosis"),
             procedures=tuple(code for code in codes if code.kind == "procedure"),
             orders=tuple(ordered),
             notes=tuple(Note(*note) for note in islice(notes or (), note_count)),
+            stopped=stopped,
             **row,
         )
+
+    def _stopped_labels(self, drugs: list[int], stopped: list[int]) -> tuple[str, ...]:
+        if not stopped:
+            return ()
+        running = {self.drugs[index].label for index in set(drugs).difference(stopped)}
+        return tuple(sorted(filter(None, {self.drugs[index].label for index in stopped} - running)))
 
     def _order(self, drug: int, dose: str | None, start: datetime | None, stop: datetime | None) -> Order:
         # A long record has ten thousand of these, and `dataclasses.replace` is slow.

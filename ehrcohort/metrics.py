@@ -1,9 +1,12 @@
 """Scores for multi-label answers. Every array is patients × labels unless it says otherwise."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import csr_array
 
 CUTOFFS = np.arange(5, 96) / 100
+# In steps of `CUTOFFS`.
+_SMOOTHING = 6
 _WEIGHTINGS_AT_ONCE = 32
 
 
@@ -49,8 +52,9 @@ def micro_auprc(truth: np.ndarray, scores: np.ndarray) -> float:
 
 
 def best_cutoff(truth: np.ndarray, scores: np.ndarray) -> float:
-    """The cut-off that gives the highest mean Jaccard."""
-    return float(max(CUTOFFS, key=lambda cutoff: jaccard(truth, scores > cutoff).mean()))
+    """The cut-off that gives the highest mean Jaccard, smoothed: on few patients the raw peak is mostly luck."""
+    curve = [jaccard(truth, scores > cutoff).mean() for cutoff in CUTOFFS]
+    return float(CUTOFFS[gaussian_filter1d(curve, _SMOOTHING, mode="nearest").argmax()])
 
 
 def top_ranked(scores: np.ndarray, count: int) -> np.ndarray:

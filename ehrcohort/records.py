@@ -63,7 +63,10 @@ class Note:
 
 @dataclass(frozen=True, slots=True)
 class Visit:
-    """One stay or consultation. `died` is for display and is never a model input."""
+    """One stay or consultation. `died` is for display and is never a model input.
+
+    `stopped` holds the drug labels whose orders all ended a day or more before the stay did.
+    """
 
     visit_id: str
     date: datetime | None = None
@@ -76,6 +79,7 @@ class Visit:
     procedures: tuple[Code, ...] = ()
     orders: tuple[Order, ...] = ()
     notes: tuple[Note, ...] = ()
+    stopped: tuple[str, ...] = ()
 
     @property
     def codes(self) -> tuple[Code, ...]:

@@ -1,6 +1,6 @@
 """One L2-penalised logistic regression per label, all in one solve."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,17 @@ class Regressions:
         return expit(self.logits(features))
 
 
+@dataclass(frozen=True)
+class Cue:
+    """A feature for each label, whose weight on that label has a second part with this prior covariance.
+
+    Through it, labels with few examples learn from the others what their own cue is worth. It needs a `covariance`.
+    """
+
+    columns: np.ndarray
+    covariance: np.ndarray
+
+
 def prevalence_of(truth: np.ndarray) -> np.ndarray:
     """Each column's rate, kept off 0 and 1 by half an example."""
     return ((truth.sum(0) + 0.5) / (len(truth) + 1)).astype(np.float32)
@@ -33,6 +44,7 @@ def regression_path(
     penalties: Iterable[float],
     *,
     covariance: np.ndarray | None = None,
+    cues: Sequence[Cue] = (),
     steps: int = 25,
 ) -> Iterator[Regressions]:
     """Minimises Σ log loss(XW + b, Y) + λ‖W‖²/2 for each λ, starting from the last answer. λ is scikit-learn's 1/C.
@@ -43,33 +55,49 @@ def regression_path(
     L-BFGS needs few steps because it works on centred features, with each unknown scaled by the curvature along it.
     """
     prevalence, count = prevalence_of(truth), len(truth)
-    variance, usual = prevalence * (1 - prevalence), logit(prevalence)
-    basis = np.eye(len(usual), dtype=np.float32) if covariance is None else _square_root(covariance, variance)
+    variance, usual, labels = prevalence * (1 - prevalence), logit(prevalence), np.arange(len(prevalence))
     means = np.asarray(features.mean(0), np.float32)
-    # The last row of the unknowns is the intercept at the mean example, less the usual logit.
+    # The unknowns have a row for each feature, one for the intercept at the mean example, and one for each cue.
     spread = np.append(np.asarray(features.power(2).sum(0)) - count * means**2, count).clip(0)
-    penalised = np.append(np.ones_like(means), covariance is not None)[:, None]
-    unknowns = np.zeros((len(spread), len(usual)), np.float32)
+    basis = None if covariance is None else _square_root(covariance, variance)
+    curvatures = [np.outer(spread, variance if basis is None else basis**2 @ variance)]
+    cue_bases = []
+    for cue in cues:
+        along = variance * (spread[cue.columns] + 1)
+        cue_bases.append(_square_root(cue.covariance, along))
+        curvatures.append(cue_bases[-1] ** 2 @ along)
+    curvature = np.vstack(curvatures)
+    penalised = np.ones((len(curvature), 1), np.float32)
+    penalised[len(means)] = basis is not None
+
+    def layer(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        table = values[: len(spread)] if basis is None else values[: len(spread)] @ basis
+        for cue, own, cue_basis in zip(cues, values[len(spread) :], cue_bases, strict=True):
+            table[cue.columns, labels] += own @ cue_basis
+        return table[:-1], usual + table[-1] - means @ table[:-1]
 
     def objective(flat: np.ndarray, scale: np.ndarray, penalty: np.ndarray) -> tuple[float, np.ndarray]:
         values = flat.reshape(scale.shape).astype(np.float32) * scale
-        logits = (features @ values[:-1] + (values[-1] - means @ values[:-1])) @ basis + usual
+        weights, intercepts = layer(values)
+        logits = features @ weights + intercepts
         odds = np.exp(logits.clip(-30, 30))
         loss = (np.log1p(odds) - truth * logits.clip(max=30)).sum(dtype=np.float64)
-        errors = (odds / (1 + odds) - truth) @ basis.T
+        errors = odds / (1 + odds) - truth
         total, pull = errors.sum(0), penalty * values
-        gradient = np.vstack([features.T @ errors - np.outer(means, total), total]) + pull
+        slope = np.vstack([features.T @ errors - np.outer(means, total), total])
+        of_cues = [own @ slope[cue.columns, labels] for cue, own in zip(cues, cue_bases, strict=True)]
+        gradient = np.vstack([slope if basis is None else slope @ basis.T, *of_cues]) + pull
         return loss + (pull * values).sum(dtype=np.float64) / 2, (gradient * scale).ravel().astype(float)
 
+    unknowns = np.zeros(curvature.shape, np.float32)
     for penalty in penalties:
         by_row = penalty * penalised
-        scale = ((np.outer(spread, basis**2 @ variance) + by_row) ** -0.5).astype(np.float32)
+        scale = ((curvature + by_row) ** -0.5).astype(np.float32)
         options = {"maxiter": steps, "maxcor": 5, "ftol": 2e-4 / steps}
         start = (unknowns / scale).ravel().astype(float)
         found = minimize(objective, start, (scale, by_row), "L-BFGS-B", jac=True, options=options)
         unknowns = found.x.reshape(scale.shape).astype(np.float32) * scale
-        weights = unknowns[:-1] @ basis
-        yield Regressions(penalty, weights, usual + unknowns[-1] @ basis - means @ weights)
+        yield Regressions(penalty, *layer(unknowns))
 
 
 def _square_root(covariance: np.ndarray, variance: np.ndarray) -> np.ndarray:

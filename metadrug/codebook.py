@@ -6,15 +6,17 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from ehrcohort.nn.batching import PADDING, Ragged, Vocabulary
 from ehrcohort.records import Code, Visit
+from ehrcohort.terminology.indications import STRENGTHS, Indicated
 from metadrug.settings import Settings
 
 # The variance that the direct path expects of a token's effect. A visit's codes and groups divide theirs.
 _CODE_VARIANCES = {"diagnosis": 1.0, "procedure": 1.0, "group": 2.0}
 _CONTEXT_VARIANCES = {"site": 1.0, "age": 0.05, "sex": 0.05, "type": 0.05}
+_INDICATION_DEVIATION, _CODE_COUNT_DEVIATION = 0.15, 0.2
 
 
 def group_token(code: Code) -> str:
@@ -23,11 +25,16 @@ def group_token(code: Code) -> str:
 
 @dataclass(frozen=True)
 class Codebook:
-    """`parents[token]` is a code's group, whose embedding is added to the code's own; otherwise padding."""
+    """`parents[token]` is a code's group, whose embedding is added to the code's own; otherwise padding.
+
+    `usual_codes` is the median number of codes and groups in a training visit.
+    """
 
     vocabulary: Vocabulary
     parents: np.ndarray
     labels: list[str]
+    indicated: Indicated
+    usual_codes: float
     settings: Settings
 
     @classmethod
@@ -37,7 +44,12 @@ class Codebook:
         context = {token for visit in visits for token in visit.context} if settings.use_context else ()
         vocabulary = Vocabulary.of([(code.key for code in codes), groups.values(), context])
         parents = [vocabulary.numbers.get(groups.get(token, ""), PADDING) for token in vocabulary.tokens]
-        return cls(vocabulary, np.array([PADDING, *parents]), labels, settings)
+        indicated = Indicated.of(visits if settings.use_indications else (), labels)
+        sizes = [
+            len(v.codes) + len({*map(group_token, v.codes)}) * settings.use_groups for v in visits if v.codes
+        ]
+        usual_codes = float(np.median(sizes))
+        return cls(vocabulary, np.array([PADDING, *parents]), labels, indicated, usual_codes, settings)
 
     def tokens(self, visit: Visit) -> list[int]:
         """A code that training never saw is read as its group."""
@@ -53,15 +65,28 @@ class Codebook:
     def matching_tokens(self, visits: Iterable[Visit]) -> Ragged:
         return Ragged.of([self.vocabulary.encode_set(self.matching(visit)) for visit in visits])
 
-    def features(self, matching: Ragged) -> csr_array:
-        """Visits × tokens, for the direct path: the deviation expected of each token's effect."""
+    def tallies(self, visits: Sequence[Visit]) -> np.ndarray:
+        """Each visit's indications for each label at each strength, and then its diagnoses and its procedures."""
+        sizes = np.minimum([[len(visit.diagnoses), len(visit.procedures)] for visit in visits], 255)
+        counts = self.indicated.counts(visits).reshape(-1, len(STRENGTHS) * len(self.labels))
+        return np.hstack([counts, sizes.reshape(-1, 2).astype(np.uint8)])
+
+    def features(self, matching: Ragged, tallies: np.ndarray) -> csr_array:
+        """Visits × (tokens, then tallies), for the direct path. Each is scaled by the effect expected of it."""
         rows = np.repeat(np.arange(len(matching)), np.diff(matching.starts))
         of_code, of_context = self._variances[:, matching.values]
-        codes = np.bincount(rows, of_code > 0)[rows].clip(1)
+        # A code says less among many, but no more for being alone.
+        codes = np.bincount(rows, of_code > 0)[rows].clip(self.usual_codes)
         deviations = np.sqrt(of_code / codes + of_context, dtype=np.float32)
-        return csr_array(
-            (deviations, matching.values, matching.starts), (len(matching), len(self.vocabulary))
-        )
+        shape = (len(matching), len(self.vocabulary))
+        indications = _INDICATION_DEVIATION * csr_array(tallies[:, :-2], dtype=np.float32).sqrt()
+        sizes = csr_array(_CODE_COUNT_DEVIATION * np.log1p(tallies[:, -2:], dtype=np.float32))
+        return hstack([csr_array((deviations, matching.values, matching.starts), shape), indications, sizes])
+
+    @property
+    def indication_columns(self) -> np.ndarray:
+        """Strengths × labels: where each is among the features."""
+        return len(self.vocabulary) + np.arange(len(STRENGTHS) * len(self.labels)).reshape(len(STRENGTHS), -1)
 
     @cached_property
     def _variances(self) -> np.ndarray:

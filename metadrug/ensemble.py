@@ -13,6 +13,8 @@ from metadrug.uncertainty import ErrorPredictor, dropout_spread, visit_score
 class Ensemble(nn.Module):
     """The answer is the mean of the answering members; the spread of all of them is one estimator."""
 
+    calibration: Tensor  # the slope and the shift of the answer's logits
+
     def __init__(self, codebook: Codebook) -> None:
         super().__init__()
         settings = codebook.settings
@@ -20,6 +22,7 @@ class Ensemble(nn.Module):
         self.networks = nn.ModuleList(self.members)
         self.answering = self.members if settings.average_members else self.members[:1]
         self.error_predictor = ErrorPredictor(settings.width, len(codebook.labels))
+        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
 
     def encode(self, batch: Batch) -> list[Encoded]:
         return [member.encode(batch) for member in self.members]
@@ -27,9 +30,9 @@ class Ensemble(nn.Module):
     def chances(self, encoded: list[Encoded], batch: Batch, own: Tensor, peers: Tensor) -> Tensor:
         """3 × patients × labels: unadapted, after the patient's own visits, and after the peers."""
         answers = zip(self.answering, encoded, strict=False)
-        return torch.stack(
-            [member(part, batch, own, peers).logits.sigmoid() for member, part in answers]
-        ).mean(0)
+        logits = torch.stack([member(part, batch, own, peers).logits for member, part in answers])
+        slope, shift = self.calibration
+        return (slope * logits + shift).sigmoid().mean(0)
 
     def weights(self, encoded: list[Encoded], batch: Batch, own: Tensor, peers: Tensor) -> list[Tensor]:
         """Each own visit's and each peer visit's share of its step."""

@@ -40,6 +40,7 @@ class Batch(NamedTuple):
     direct: Tensor  # visits × labels
     query: Tensor
     own: Slots
+    stopped: Tensor  # like `own.drugs`: those that ended before their stay did
     peers: Slots
 
 
@@ -62,8 +63,11 @@ class Episodes:
         self.query = np.array([rows[0] for rows in newest_first])
         self.own = Ragged.of([[row for row in rows[1:] if usable[row]][:own_reach] for rows in newest_first])
         self.tokens = Ragged.of([codebook.tokens(visit) for visit in self.visits])
-        self.features = codebook.features(codebook.matching_tokens(self.visits))
+        self.features = codebook.features(
+            codebook.matching_tokens(self.visits), codebook.tallies(self.visits)
+        )
         self.drugs = multi_hot([visit.medications for visit in self.visits], codebook.labels)
+        self._stopped = self.drugs & multi_hot([visit.stopped for visit in self.visits], codebook.labels)
         self._days = np.array([visit.date.toordinal() if visit.date else math.nan for visit in self.visits])
         self._patient_bags = self._bags(Ragged.of([rows[: reach + 1] for rows in newest_first]))
         self._found: dict[int, tuple[np.ndarray, np.ndarray]] = {}
@@ -121,6 +125,7 @@ class Episodes:
             ),
             query=tensor(own_visits.searchsorted(self.query[episodes]), torch.long),
             own=slots(own, own_visits.searchsorted(own), self.drugs, np.log1p(days)),
+            stopped=tensor(self._stopped[own] & (own != _ABSENT)[..., None]),
             peers=slots(
                 peers, len(own_visits) + peer_visits.searchsorted(peers), self.pool.drugs, similarity
             ),

@@ -1,6 +1,7 @@
 """Fits the uncertainty filter to a frozen ensemble: the error predictor, then each estimator's threshold."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import takewhile
 
 import numpy as np
@@ -30,6 +31,11 @@ class Frozen:
     batch: Batch
     encoded: list[Encoded]
     support_chances: Tensor
+
+    def answers(self, ensemble: Ensemble, passed: Tensor | bool = True) -> np.ndarray:
+        """The final chances, from the own visits that `passed` the filter."""
+        own, peers = self.batch.own.real & passed, self.batch.peers.real
+        return ensemble.chances(self.encoded, self.batch, own, peers)[-1].cpu().numpy()
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ def choose_filters(
     truth = np.concatenate([truth[frozen.rows] for frozen in validation])
 
     supported = np.concatenate([frozen.batch.own.real.any(1).cpu().numpy() for frozen in validation])
-    everything = np.concatenate([_answers(ensemble, frozen, frozen.batch.own.real) for frozen in validation])
+    everything = np.concatenate([frozen.answers(ensemble) for frozen in validation])
     unfiltered = log_loss(truth, everything)[supported]
 
     def choose(estimator: Estimator) -> Filter:
@@ -96,9 +102,12 @@ def choose_filters(
         seen = [score for frozen in training for score in scores(frozen)[frozen.batch.own.real].tolist()]
         unsure = [scores(frozen) for frozen in validation]
 
+        @cache
         def answers(threshold: float) -> np.ndarray:
-            passed = zip(validation, (own <= threshold for own in unsure), strict=True)
-            return np.concatenate([_answers(ensemble, *batch) for batch in passed])
+            if threshold == KEEP_ALL:
+                return everything
+            pairs = zip(validation, unsure, strict=True)
+            return np.concatenate([frozen.answers(ensemble, own <= threshold) for frozen, own in pairs])
 
         def threshold_at(percent: float) -> float:
             return float(np.percentile(seen, 100 - percent)) if percent and seen else KEEP_ALL
@@ -115,10 +124,3 @@ def choose_filters(
         return Filter(percent, threshold, cutoff)
 
     return {estimator: choose(estimator) for estimator in estimators}
-
-
-def _answers(ensemble: Ensemble, frozen: Frozen, passed: Tensor) -> np.ndarray:
-    batch = frozen.batch
-    return (
-        ensemble.chances(frozen.encoded, batch, batch.own.real & passed, batch.peers.real)[-1].cpu().numpy()
-    )

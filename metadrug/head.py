@@ -57,7 +57,7 @@ class Head(nn.Module):
         heads = [self._start(patient, visits)]
         for support, step in zip(supports, cast(Sequence[Step], self.steps), strict=True):
             visits = visits[:, support.weights.shape[1] :]
-            heads.append(self._stepped(heads[-1], patient, visits, support, step))
+            heads.append(self._stepped(heads[-1], patient, visits, support, query, step))
         hidden = [self._hidden(head, slice(-1, None)) for head in heads]
         logits = [self._logits(head, layer) for head, layer in zip(heads, hidden, strict=True)]
         return Trajectory((torch.stack(logits) + query.direct)[:, :, 0], torch.stack(hidden)[:, :, 0])
@@ -78,7 +78,7 @@ class Head(nn.Module):
         return logits
 
     def _stepped(
-        self, head: _Adapted, patient: Tensor, later: Tensor, support: Support, step: Step
+        self, head: _Adapted, patient: Tensor, later: Tensor, support: Support, query: Visits, step: Step
     ) -> _Adapted:
         """One step down Σᵥ weightᵥ · Σₗ BCE(logitᵥₗ, drugᵥₗ), with the gradients written out by hand."""
         count = support.weights.shape[1]
@@ -102,7 +102,7 @@ class Head(nn.Module):
             first=head.first[:, count:] - overlap @ (d_hidden * gate),
             hidden_bias=head.hidden_bias - hidden_size * d_hidden.sum(1, keepdim=True),
             output_bias=head.output_bias
-            - step.of_output_bias(d_logits.sum(1, keepdim=True), logits, support),
+            - step.of_output_bias(d_logits.sum(1, keepdim=True), logits, support, query),
             output_steps=(*head.output_steps, (output_size * d_logits, hidden)),
         )
 

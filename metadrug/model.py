@@ -17,6 +17,7 @@ from ehrcohort.nn.storage import load_model, prefixed, save_model, under
 from ehrcohort.nn.training import Curve
 from ehrcohort.records import Patient, Visit
 from ehrcohort.terminology.drugs import label_name
+from ehrcohort.terminology.indications import Indicated
 from metadrug.codebook import Codebook, group_token
 from metadrug.direct import DirectPaths, fold_of
 from metadrug.ensemble import Ensemble
@@ -135,6 +136,8 @@ class MetaDrug:
             "settings": asdict(self.settings),
             "tokens": codebook.vocabulary.tokens,
             "labels": self.labels,
+            "classes": codebook.indicated.classes,
+            "usual_codes": codebook.usual_codes,
             "pool": pool_facts,
             "direct_penalty": direct_penalty,
             "usual_drugs": {label: [*map(asdict, drugs)] for label, drugs in self.usual_drugs.items()},
@@ -147,7 +150,12 @@ class MetaDrug:
         tensors, facts = load_model(folder)
         settings = Settings(**facts["settings"])
         codebook = Codebook(
-            Vocabulary(facts["tokens"]), tensors["parents"].numpy(), facts["labels"], settings
+            Vocabulary(facts["tokens"]),
+            tensors["parents"].numpy(),
+            facts["labels"],
+            Indicated(facts["classes"]),
+            facts["usual_codes"],
+            settings,
         )
         ensemble = Ensemble(codebook).eval()
         ensemble.load_state_dict(under("ensemble", tensors))
@@ -176,7 +184,7 @@ class MetaDrug:
             by_fold[fold_of(patient_id) if patient_id in self._pool_patients else None].append(place)
         peers = self.settings.peers if choices.peers is None else choices.peers
         for fold, places in by_fold.items():
-            direct = self.direct.whole if fold is None else self.direct.without[fold]
+            direct = self.direct.for_fold(fold)
             episodes = Episodes([histories[place] for place in places], self.pool, direct, peers=peers)
             for rows, batch in episodes.batches():
                 yield np.take(places, rows), episodes, rows, batch
@@ -211,7 +219,10 @@ class MetaDrug:
     def _suggestions(self, history: Patient, stages: Tensor, unfiltered: Tensor) -> tuple[Suggestion, ...]:
         earlier = [drugs for visit in history.visits[:-1] if (drugs := visit.medications)]
         ever = frozenset().union(*earlier)
-        columns = zip(self.labels, self.prevalence, unfiltered.tolist(), *stages.tolist(), strict=True)
+        reasons = self.pool.codebook.indicated.reasons(history.visits[-1])
+        columns = zip(
+            self.labels, self.prevalence, reasons, unfiltered.tolist(), *stages.tolist(), strict=True
+        )
         suggestions = (
             Suggestion(
                 code=label,
@@ -222,11 +233,12 @@ class MetaDrug:
                 unadapted=unadapted,
                 after_unfiltered_visits=after_unfiltered,
                 after_own_visits=after_own,
+                indications=tuple(named),
                 given_before=label in ever,
                 given_last_time=bool(earlier) and label in earlier[-1],
                 usual_drugs=self.usual_drugs[label],
             )
-            for label, usual_rate, after_unfiltered, unadapted, after_own, probability in columns
+            for label, usual_rate, named, after_unfiltered, unadapted, after_own, probability in columns
         )
         return tuple(sorted(suggestions, key=lambda suggestion: -suggestion.probability))
 

@@ -59,6 +59,9 @@ class Network(nn.Module):
         self.own_weighting = Weighting([0.5, -0.5, 0, 0], learned=settings.learned_steps)
         self.peer_weighting = Weighting([-3, 1, 1, 0, -0.5], learned=settings.learned_steps)
         self.log_direct = nn.Parameter(torch.tensor(-0.2))
+        # The logit of how much less a drug counts as given for having been stopped: for all labels, and each.
+        self.log_fading = nn.Parameter(torch.tensor(0.0))
+        self.label_fading = nn.Parameter(torch.zeros(len(codebook.labels)))
         self.head = Head(len(codebook.labels), settings)
 
     def encode(self, batch: Batch) -> Encoded:
@@ -87,8 +90,11 @@ class Network(nn.Module):
         similarity = 4 * batch.peers.closeness
         history = own.sum(1, keepdim=True).log1p()
         peer_features = [similarity, similarity - similarity[:, :1], peer_likeness, history]
+        fading = self.settings.use_stops * (self.log_fading + self.label_fading).sigmoid()
         return (
-            Support(encoded.own, batch.own.drugs, self.own_weighting(own_features, own)),
+            Support(
+                encoded.own, batch.own.drugs - fading * batch.stopped, self.own_weighting(own_features, own)
+            ),
             Support(encoded.peers, batch.peers.drugs, self.peer_weighting(peer_features, peers)),
         )
 

@@ -29,12 +29,13 @@ class PeerPool:
         visit_ids: list[str],
         tokens: Ragged,
         matching: Ragged,
+        tallies: np.ndarray,
         drugs: np.ndarray,
     ) -> None:
         self.codebook, self.patient_ids, self.visit_ids = codebook, patient_ids, visit_ids
-        self.tokens, self.matching, self.drugs = tokens, matching, drugs
-        self.features = codebook.features(matching)
-        incidence = self.features > 0
+        self.tokens, self.matching, self.tallies, self.drugs = tokens, matching, tallies, drugs
+        self.features = codebook.features(matching, tallies)
+        incidence = self.features[:, : len(codebook.vocabulary)] > 0
         by_token = incidence.tocsc()
         self._visits_with = Ragged(by_token.indices.astype(np.intp), by_token.indptr)
         rarity = np.ceil(_WEIGHT_STEPS * np.log((len(matching) + 2) / (np.diff(by_token.indptr) + 1)))
@@ -59,6 +60,7 @@ class PeerPool:
             visit_ids=[visit.visit_id for visit in visits],
             tokens=Ragged.of([codebook.tokens(visit) for visit in visits]),
             matching=codebook.matching_tokens(visits),
+            tallies=codebook.tallies(visits),
             drugs=multi_hot([visit.medications for visit in visits], codebook.labels),
         )
 
@@ -105,6 +107,7 @@ class PeerPool:
             "token_starts": self.tokens.starts,
             "matching": self.matching.values,
             "matching_starts": self.matching.starts,
+            "tallies": self.tallies,
             "drugs": np.packbits(self.drugs, axis=1),
         }
         tensors = {name: torch.tensor(array) for name, array in arrays.items()}
@@ -117,6 +120,7 @@ class PeerPool:
             codebook,
             tokens=Ragged(arrays["tokens"], arrays["token_starts"]),
             matching=Ragged(arrays["matching"], arrays["matching_starts"]),
+            tallies=arrays["tallies"],
             drugs=np.unpackbits(arrays["drugs"], axis=1, count=len(codebook.labels)).astype(bool),
             **facts,
         )

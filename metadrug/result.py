@@ -32,7 +32,10 @@ class UsualDrug:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Suggestion:
-    """`probability` is the chance that the class is ordered during the stay, not that it is needed."""
+    """`probability` is the chance that the class is ordered during the stay, not that it is needed.
+
+    `indications` names what in the visit's codes usually calls for the class, by `ehrcohort.terminology.indications`.
+    """
 
     code: str
     name: str
@@ -42,6 +45,7 @@ class Suggestion:
     unadapted: float
     after_unfiltered_visits: float
     after_own_visits: float
+    indications: tuple[str, ...]
     given_before: bool
     given_last_time: bool
     usual_drugs: tuple[UsualDrug, ...]

@@ -24,8 +24,10 @@ class Settings:
     # The head and its adaptation
     relu: bool = True
     direct_path: bool = True
+    use_indications: bool = True
     self_adaptation: bool = True
     learned_steps: bool = True
+    use_stops: bool = True
     step_size: float = 0.01
     peers: int = 10
     visits_per_peer: int = 2
@@ -36,6 +38,7 @@ class Settings:
     # The filter and the answer. None: chosen on validation patients.
     estimator: Estimator = "auxiliary"
     drop_percent: float | None = None
+    calibrate: bool = True
     cutoff: float | None = None
     members: int = 3
     average_members: bool = True
@@ -44,7 +47,7 @@ class Settings:
     earlier_visit_weight: float = 0.5
     start_at_prevalence: bool = True
     early_stage_loss: float = 0.3
-    code_dropout: float = 0.15
+    code_dropout: float = 0.4
     dropout: float = 0.35
     batch_size: int | None = None
     learning_rate: float = 1e-3
@@ -101,13 +104,16 @@ PRESETS = {
         pooling_power=0.0,
         relu=False,
         direct_path=False,
+        use_indications=False,
         learned_steps=False,
+        use_stops=False,
         peers=3,
         visits_per_peer=500,
         peer_pool=10**9,
         peer_last_visits=False,
         weigh_rare_codes=False,
         drop_percent=20,
+        calibrate=False,
         cutoff=0.3,
         average_members=False,
         earlier_visit_weight=0.0,

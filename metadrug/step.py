@@ -39,7 +39,7 @@ class Step(nn.Module):
             self.cross_label = nn.Parameter(torch.zeros(labels, labels))
             self.rule = BiasRule(labels)
 
-    def of_output_bias(self, gradient: Tensor, logits: Tensor, support: Support) -> Tensor:
+    def of_output_bias(self, gradient: Tensor, logits: Tensor, support: Support, query: Visits) -> Tensor:
         """What to subtract from each label's bias, patients × 1 × labels; `logits` are the support's.
 
         Learned, it is αₗ·g/(h + λ) + g·M + rule. The first is a damped Newton step, so one order of a rare drug
@@ -52,27 +52,27 @@ class Step(nn.Module):
         newton = (
             (self.log_bias_size + self.label_sizes).exp() * gradient / (curvature + self.log_damping.exp())
         )
-        return newton + gradient @ self.cross_label + self.rule(logits, support)
+        return newton + gradient @ self.cross_label + self.rule(logits, support, query)
 
 
 class BiasRule(nn.Module):
     """A small network, shared by all labels, that corrects the bias step from the pattern of a label's use.
 
-    A gradient cannot tell a drug that was just started from one that was just stopped. The rule reads the
-    support alone, and gives zero where there is none.
+    A gradient cannot tell a drug that was just started from one that was just stopped, nor whether the
+    reason for it still holds. The rule reads the support and the direct path, and gives zero without support.
     """
 
     def __init__(self, labels: int) -> None:
         super().__init__()
         self.of_label = nn.Parameter(torch.zeros(labels, RULE_WIDTH))
-        self.of_pattern = nn.Linear(8, RULE_WIDTH)
+        self.of_pattern = nn.Linear(10, RULE_WIDTH)
         self.of_self = nn.Linear(RULE_WIDTH, RULE_WIDTH)
         self.of_others = nn.Linear(RULE_WIDTH, RULE_WIDTH)
         self.output = nn.Linear(RULE_WIDTH, 1)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
-    def forward(self, logits: Tensor, support: Support) -> Tensor:
+    def forward(self, logits: Tensor, support: Support, query: Visits) -> Tensor:
         weights, labels = support.weights[:, None], logits.shape[-1]
         used = (weights > 0).to(weights)
         count, total, rank = used.sum(-1, keepdim=True), weights.sum(-1, keepdim=True), used * used.cumsum(-1)
@@ -80,8 +80,10 @@ class BiasRule(nn.Module):
         # Each label's weighted rate, its plain rate, and its use in the first and in the second visit.
         use = torch.cat([shares, used / count.clamp_min(1), rank == 1, rank == 2], 1) @ support.drugs
         amount = torch.cat([count.log1p(), total], 1).expand(-1, -1, labels)
-        pattern = torch.cat([2 * use, 2 * (use[:, 1:2] > 0), shares @ logits / 3, amount], 1).mT
-        hidden = (self.of_pattern(pattern) + self.of_label).relu()
-        others = use[:, :1] @ hidden / math.sqrt(labels)
-        hidden = hidden + (self.of_self(hidden) + self.of_others(others)).relu()
-        return self.output(hidden).mT * (count > 0)
+        expected = [shares @ logits / 3, shares @ support.visits.direct, query.direct]
+        pattern = torch.cat([2 * use, 2 * (use[:, 1:2] > 0), *expected, amount], 1).mT
+        # Patients × labels × width is the largest tensor of a step, so it is made as seldom as possible.
+        hidden = (pattern @ self.of_pattern.weight.T).add_(self.of_label + self.of_pattern.bias).relu_()
+        others = self.of_others(use[:, :1] @ hidden / math.sqrt(labels)) + self.of_self.bias
+        deeper = (hidden @ self.of_self.weight.T).add_(others).relu_()
+        return self.output(hidden + deeper).mT * (count > 0)

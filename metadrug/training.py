@@ -1,7 +1,7 @@
-"""Meta-training (Algorithm 1): each member, then the filter, then the cut-off."""
+"""Meta-training (Algorithm 1): each member, then the calibration, the filter and the cut-off."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -16,6 +16,7 @@ from ehrcohort.progress import Progress
 from ehrcohort.records import Patient, Visit
 from ehrcohort.regression import Regressions
 from ehrcohort.tasks import is_usable, medication_cases, medication_labels, multi_hot
+from metadrug.calibration import calibrate
 from metadrug.codebook import Codebook
 from metadrug.direct import FOLDS, DirectPaths, fold_of
 from metadrug.ensemble import Ensemble
@@ -77,11 +78,9 @@ def train(
     run.report(Progress("Fitting the direct path", 0, 1))
     direct = DirectPaths.of(pool)
     run.report(Progress("Fitting the direct path", 1, 1))
-    folds = ([p for p in training if fold_of(p.patient_id) == fold] for fold in range(FOLDS))
     lessons = [
         Queries.of(patients, pool, path, settings.earlier_visit_weight)
-        for patients, path in zip(folds, direct.without, strict=True)
-        if medication_cases(patients)
+        for patients, path in _by_fold([p for p in training if medication_cases([p])], direct)
     ]
     checked = [case.history for case in medication_cases(validation) or medication_cases(training)]
     earlier_weight = settings.earlier_visit_weight if len(checked) < ENOUGH_PATIENTS else 0
@@ -105,13 +104,17 @@ def train(
     ]
     supported = _sample(repeats, random) if settings.self_adaptation else []
     size = max(len(supported) // 40, 32)
-    frozen = (
-        freeze(ensemble, Episodes(supported, pool, direct.whole, peers=0), run, size) if supported else []
-    )
+    frozen = [
+        batch
+        for patients, path in _by_fold(supported, direct)
+        for batch in freeze(ensemble, Episodes(patients, pool, path, peers=0), run, size)
+    ]
     frozen_checks = freeze(ensemble, checks.episodes, run, 256)
     if frozen:
         curves["Error predictor"] = fit_error_predictor(ensemble, frozen, frozen_checks, run)
     run.report(Progress("Setting the filter and the cut-off", 0, 1))
+    if settings.calibrate and medication_cases(validation):
+        calibrate(ensemble, frozen_checks, checks.truth, checks.weights)
     filters = choose_filters(ensemble, frozen, frozen_checks, checks.truth, settings)
     run.report(Progress("Setting the filter and the cut-off", 1, 1))
     return MetaDrug(
@@ -188,6 +191,13 @@ def _optimizer(network: Network, rate: float) -> torch.optim.Optimizer:
         for (pace, matrix), parameters in groups.items()
     ]
     return torch.optim.AdamW(options, fused=True)
+
+
+def _by_fold(patients: list[Patient], direct: DirectPaths) -> Iterator[tuple[list[Patient], Regressions]]:
+    """Training patients, with the direct path that never saw them."""
+    for fold in range(FOLDS):
+        if own := [patient for patient in patients if fold_of(patient.patient_id) == fold]:
+            yield own, direct.for_fold(fold)
 
 
 def _sample(items: list[Item], random: np.random.Generator) -> list[Item]:

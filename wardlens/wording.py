@@ -61,6 +61,11 @@ def usual_drugs(suggestion: Suggestion) -> str:
     return ", ".join(" + ".join(d.ingredients) + (f" ({d.route})" if d.route else "") for d in common)
 
 
+def indications(suggestion: Suggestion) -> str:
+    """This stay's first reasons for a class: "heart failure, fluid overload or oedema"."""
+    return ", ".join(suggestion.indications[:3])
+
+
 def cohort_title(report: Mapping[str, Any]) -> str:
     return report["name"] + (" (synthetic)" if report["synthetic"] else "")
 

@@ -9,7 +9,7 @@ from typing import cast
 
 from ehrcohort.records import Code, Patient, Visit
 from ehrcohort.safety.rules import AlertKind, Rule, drugs_named, items, rule_in, severity_in, table
-from ehrcohort.terminology.codes import dotted
+from ehrcohort.terminology.codes import code_patterns, dotted
 
 THIS_STAY = "coded in this stay"
 EARLIER_STAY = "coded in an earlier stay"
@@ -134,19 +134,13 @@ def _reaction_name(row: Mapping[str, str]) -> str:
 @cache
 def _topics() -> list[Topic]:
     return [
-        *(Topic(row["condition"], _patterns(row), row["lasts"] == "chronic") for row in table("conditions")),
-        *(Topic(_reaction_name(row), _patterns(row), lasts=True) for row in table("reactions")),
-        *(Topic(name, _patterns(codes), lasts=name == ANY_ALLERGY) for name, codes in _ANY.items()),
+        *(
+            Topic(row["condition"], code_patterns(row), row["lasts"] == "chronic")
+            for row in table("conditions")
+        ),
+        *(Topic(_reaction_name(row), code_patterns(row), lasts=True) for row in table("reactions")),
+        *(Topic(name, code_patterns(codes), lasts=name == ANY_ALLERGY) for name, codes in _ANY.items()),
     ]
-
-
-def _patterns(row: Mapping[str, str]) -> dict[str, re.Pattern[str]]:
-    """ICD codes match by their beginning, where ? is any character and $ the end; SNOMED codes in full."""
-    return {
-        system: re.compile(f"(?:{'|'.join(row[system].replace('?', '.').split())}){end}")
-        for system, end in (("icd9", ""), ("icd10", ""), ("snomed", "$"))
-        if row[system]
-    }
 
 
 @lru_cache(maxsize=200_000)

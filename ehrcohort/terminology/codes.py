@@ -9,6 +9,7 @@ clinicians, and names the two-digit categories that group ICD-9 procedures, for 
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from heapq import nsmallest
@@ -84,6 +85,15 @@ def dotted(code: Code) -> str:
     external_cause = code.system == "icd9" and code.code.startswith("E")
     point = 2 if code.kind == "procedure" else 4 if external_cause else 3
     return f"{code.code[:point]}.{code.code[point:]}".rstrip(".")
+
+
+def code_patterns(row: Mapping[str, str]) -> dict[str, re.Pattern[str]]:
+    """A table row's codes by system. ICD codes match by their beginning, where ? is any character and $ the end."""
+    return {
+        system: re.compile(f"(?:{'|'.join(row[system].replace('?', '.').split())}){end}")
+        for system, end in (("icd9", ""), ("icd10", ""), ("snomed", "$"))
+        if row.get(system)
+    }
 
 
 def possible_systems(kind: Kind, code: str) -> list[str]:

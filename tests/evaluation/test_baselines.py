@@ -21,7 +21,8 @@ def fitted(trained):
 def test_no_baseline_reads_the_drugs_that_it_is_asked_for(fitted):
     baselines, histories = fitted
     blind = [
-        replace(h, visits=(*h.visits[:-1], replace(h.visits[-1], orders=(), notes=()))) for h in histories
+        replace(h, visits=(*h.visits[:-1], replace(h.visits[-1], orders=(), notes=(), stopped=())))
+        for h in histories
     ]
     assert list(baselines) == ["frequency", "repeat", "logistic", "boosted"]
     for baseline in baselines.values():
@@ -63,3 +64,33 @@ def test_the_learners_get_the_models_inputs(task, clue):
     asked = [case.history for case in cases_of(task, patients[220:])]
     for method in ("logistic", "boosted"):
         assert (baselines[method].probabilities(asked) > 0.7).tolist() == [[True, False], [False, True]]
+
+
+def test_the_learners_know_which_drug_was_stopped():
+    def patient(number):
+        kept, stopped = ("AB", "BA")[number % 2]
+        both, last = (tuple(Order(name, label=name) for name in names) for names in ("AB", kept))
+        first = Visit("1", diagnoses=(diagnosis("X"),), orders=both, stopped=(stopped,))
+        return Patient(str(number), (first, replace(first, visit_id="2", orders=last, stopped=())))
+
+    patients = [*map(patient, range(222))]
+    baselines = fit_baselines("medications", patients[:200], patients[200:220], ["A", "B"])
+    for method in ("logistic", "boosted"):
+        assert (baselines[method].probabilities(patients[220:]) > 0.7).tolist() == [
+            [True, False],
+            [False, True],
+        ]
+
+
+def test_the_learners_read_the_indications():
+    """No two patients share a code or a group, so only the table ties a fracture to opioids."""
+
+    def patient(number):
+        code, drug = (f"{'SQ'[number % 2]}72{number}", ("N02A", "C03C")[number % 2])
+        coded = Code("diagnosis", "icd10", code, code, code, code)
+        return Patient(str(number), (Visit("1", diagnoses=(coded,), orders=(Order(drug, (), drug, drug),)),))
+
+    patients = [*map(patient, range(222))]
+    baselines = fit_baselines("medications", patients[:200], patients[200:220], ["N02A", "C03C"])
+    for method in ("logistic", "boosted"):
+        assert (baselines[method].probabilities(patients[220:])[:, 0] > 0.5).tolist() == [True, False]

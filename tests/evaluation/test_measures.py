@@ -4,8 +4,8 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from ehrcohort.metrics import curve_areas
-from ehrcohort.regression import regression_path
+from ehrcohort.metrics import best_cutoff, curve_areas
+from ehrcohort.regression import Cue, regression_path
 from ehrcohort.safety import ddi_rate
 from wardlens.evaluation.bootstrap import Bootstrap
 from wardlens.evaluation.exam import Answer, Sheet
@@ -59,6 +59,27 @@ def test_with_a_covariance_the_solve_reaches_its_stationary_point():
     gradient = (features - features.mean(0)).T @ (fitted.probabilities(csr_array(features)) - truth)
     assert np.abs(gradient).max() > 1
     assert gradient == pytest.approx(-2 * fitted.weights @ np.linalg.inv(covariance), abs=0.05)
+
+
+def test_a_label_whose_cue_was_never_seen_learns_its_worth_from_the_others():
+    random = np.random.default_rng(0)
+    features = (random.random((300, 4)) < [0.3, 0.3, 0.3, 0]).astype(np.float32)
+    truth = random.logistic(size=(300, 4)) < 3 * features - 2
+    cue = Cue(np.arange(4), 10 + 0.1 * np.eye(4))
+    without, [cued] = (
+        list(regression_path(csr_array(features), truth, [2], covariance=np.eye(4), cues=cues))
+        for cues in ([], [cue])
+    )
+    assert without[0].weights[3, 3] == 0
+    assert np.diag(cued.weights) == pytest.approx([3] * 4, abs=0.6)
+
+
+def test_the_cutoff_of_a_few_patients_stays_near_that_of_many():
+    random = np.random.default_rng(0)
+    chances = random.beta(0.4, 2, (2000, 60))
+    truth = random.random(chances.shape) < chances
+    few = [best_cutoff(truth[start::100], chances[start::100]) for start in range(30)]
+    assert few == pytest.approx([best_cutoff(truth, chances)] * 30, abs=0.1)
 
 
 def test_intervals_cover_the_true_mean_about_95_times_in_100():

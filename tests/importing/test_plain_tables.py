@@ -27,6 +27,24 @@ def test_a_record_is_stored_whole_and_in_time_order(clean):
     assert first.note == 'Breathless; says "can\'t lie flat".\n#2, café\n3,invented'
 
 
+@pytest.mark.parametrize(
+    ("orders", "stopped"),
+    [
+        ("Warfarin,2020-01-04 Furosemide,2020-01-09", ("B01A",)),
+        ("Warfarin,2020-01-08T12:00 Furosemide,2020-01-09", ()),
+        ("Warfarin,2020-01-04 Heparin,2020-01-09 Furosemide,2020-01-09", ()),
+        ("Warfarin,2020-01-04 Warfarin, Furosemide,2020-01-09", ()),
+        # Nobody knew of this stop at the next visit, in March 2021.
+        ("Warfarin,2022-01-01 Furosemide,2024-01-01", ()),
+    ],
+)
+def test_a_class_is_stopped_when_all_its_orders_end_before_the_stay(importer, tables, orders, stopped):
+    rows = "".join(f"2,{order}\n" for order in orders.split())
+    cohort = importer.cohort(tables | {"medications.csv": f"visit_id,drug,stop\n{rows}"})
+    for patient in (cohort.patient("007"), next(cohort.patients(["007"]))):
+        assert [visit.stopped for visit in patient.visits] == [stopped, ()]
+
+
 def test_the_report_accounts_for_every_row(importer, tables):
     report = importer.cohort(
         tables

@@ -1,7 +1,7 @@
 import math
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,14 @@ from ehrcohort.metrics import log_loss
 from ehrcohort.nn.training import Run
 from ehrcohort.records import Code, Order
 from ehrcohort.tasks import is_usable, medication_cases, multi_hot
+from ehrcohort.terminology.codes import describe
+from metadrug.calibration import calibrate
 from metadrug.direct import DirectPaths, fold_of
+from metadrug.filtering import freeze
 from metadrug.model import MetaDrug
 from metadrug.result import Choices
 from metadrug.settings import ABLATIONS, ESTIMATORS, PRESETS, Settings
-from metadrug.training import train
+from metadrug.training import Queries, train
 
 TINY = {"width": 16, "epochs": 2, "members": 2}
 
@@ -53,7 +56,10 @@ def chances(answer):
 def test_the_target_visits_drugs_note_and_death_change_nothing(model, patients):
     other_drugs = (Order("x", ("x",), model.labels[0], model.labels[0]),)
     for orders in ((), other_drugs):
-        changed = replace(with_last(patients[0], orders=orders, notes=(), died=True), deceased=True)
+        changed = replace(
+            with_last(patients[0], orders=orders, stopped=tuple(model.labels), notes=(), died=True),
+            deceased=True,
+        )
         assert model.recommend(changed) == model.recommend(patients[0])
 
 
@@ -237,3 +243,41 @@ def test_a_training_patients_own_drugs_do_not_return_through_the_direct_path(spl
     own, leaked = (log_loss(truth, model.probabilities(h, Choices(peers=0))).mean() for h in (known, renamed))
 
     assert leaked < 0.9 * own
+
+
+def test_a_code_that_training_never_saw_raises_the_drug_that_it_calls_for(model, patients):
+    visit = patients[0].first(1)
+    myxoedema, cataract = (describe("diagnosis", "icd10", code) for code in ("E03.5", "H25.9"))
+    plain, called = (
+        model.recommend(with_last(visit, diagnoses=(code,), procedures=()), Choices(peers=0))
+        for code in (cataract, myxoedema)
+    )
+    assert called.unseen_codes == (myxoedema,)
+    assert chances(called)["H03A"] > 3 * chances(plain)["H03A"]
+    assert {s.code: s.indications for s in called.medications if s.indications} == {
+        "H03A": ("underactive thyroid",)
+    }
+
+
+def test_a_drug_that_was_stopped_counts_for_less(model, patients):
+    first, second = [*filter(is_usable, patients[0].visits)][:2]
+    running, stopped = (
+        chances(model.recommend(replace(patients[0], visits=(visit, second)), Choices(threshold=math.inf)))
+        for visit in (replace(first, stopped=()), replace(first, stopped=tuple(first.medications)))
+    )
+    assert sum(stopped[drug] for drug in first.medications) < 0.95 * sum(map(running.get, first.medications))
+
+
+def test_calibration_closes_most_of_a_gap_on_many_patients(model, patients, monkeypatch):
+    monkeypatch.setattr("metadrug.calibration.HALF_TRUSTED", 1)
+    ensemble, queries = deepcopy(model.ensemble), Queries.of(patients, model.pool, model.direct.whole, 0)
+    frozen = freeze(ensemble, queries.episodes, Run(), 256)
+    ensemble.calibration[1] += 0.8
+
+    @torch.no_grad()
+    def gap():
+        return np.concatenate([batch.answers(ensemble) for batch in frozen]).mean() - queries.truth.mean()
+
+    before = gap()
+    calibrate(ensemble, frozen, queries.truth, queries.weights)
+    assert abs(gap()) < before / 4

@@ -10,7 +10,14 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from ehrcohort.records import Patient
 from ehrcohort.regression import prevalence_of
-from wardlens.evaluation.features import Features, answered_visits, days_since_previous, own_use
+from ehrcohort.terminology.indications import Indicated
+from wardlens.evaluation.features import (
+    Features,
+    answered_visits,
+    days_since_previous,
+    own_use,
+    still_running,
+)
 
 # A fixed number of candidate neighbours keeps the time linear in the records.
 POOL = 10_000
@@ -19,7 +26,7 @@ BLOCK = 256
 
 
 class LabelRows:
-    """A label's prevalence, the patient's own use of it, its use in the nearest visits, and the admission's facts."""
+    """A label's prevalence, its indications, its use by the patient and in the nearest visits, and the admission."""
 
     def __init__(
         self,
@@ -30,13 +37,15 @@ class LabelRows:
         truth: np.ndarray,
     ) -> None:
         self.task, self.labels, self.prevalence = features.task, labels, prevalence_of(truth)
+        self.indicated = Indicated.of((history.visits[-1] for history in histories), labels)
         pool = np.random.default_rng(0).permutation(len(histories))[:POOL]
         self.patient_ids = np.array([histories[row].patient_id for row in pool], object)
         self.truth = truth[pool].astype(np.float32)
-        # Nearness is measured by the latest visit, by the whole record and, if there are notes, by the note.
+        # Nearness is measured by the latest visit, by the whole record, by the note and by the indications.
         self.views = []
+        recorded = ~features.of_indications
         for used in filter(
-            np.any, (features.of_latest_visit, np.ones(matrix.shape[1], bool), features.of_note)
+            np.any, (features.of_latest_visit & recorded, recorded, features.of_note, ~recorded)
         ):
             weighting = TfidfTransformer().fit(matrix)
             weighting.idf_ = weighting.idf_ * used
@@ -59,7 +68,12 @@ class LabelRows:
         per_label = np.stack([np.broadcast_to(self.prevalence, shape), *near, lift], -1)
         per_visit = np.column_stack([facts, near[1].sum(1)])
         per_visit = np.broadcast_to(per_visit[:, None], (*shape, per_visit.shape[1]))
-        return np.concatenate([per_label, own_use(self.task, histories, self.labels), per_visit], -1)
+        columns = [per_label, own_use(self.task, histories, self.labels), per_visit]
+        if self.task == "medications":
+            columns.append(still_running(histories, self.labels))
+            # What the codes call for now, and what they called for at the visit before.
+            columns += [self.indicated.counts([h.visits[-back:][0] for h in histories]).mT for back in (1, 2)]
+        return np.concatenate(columns, -1)
 
     def _nearest_use(self, similarity: np.ndarray) -> list[np.ndarray]:
         count = min(max(NEIGHBOURS), similarity.shape[1])

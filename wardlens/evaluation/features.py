@@ -13,6 +13,7 @@ from sklearn.preprocessing import normalize
 
 from ehrcohort.records import Patient, Visit
 from ehrcohort.tasks import Task, multi_hot
+from ehrcohort.terminology.indications import STRENGTHS, indications_at
 from vecocare.settings import Settings
 from vecocare.text import words_of
 
@@ -36,9 +37,23 @@ def own_use(task: Task, histories: Sequence[Patient], labels: Sequence[str]) -> 
     use = np.full((len(histories), len(labels), 3), np.nan, np.float32)
     for row, history in enumerate(histories):
         if answers := answered_visits(task, history):
-            had, recent = multi_hot(answers, labels), RECENCY ** np.arange(len(answers))
-            use[row] = np.stack([had[0], had.mean(0), recent @ had / recent.sum()], -1)
+            use[row] = _pattern(answers, labels)
     return use
+
+
+def still_running(histories: Sequence[Patient], labels: Sequence[str]) -> np.ndarray:
+    """Histories × labels × (last time, recent share): whether the drug was still running as the stay ended."""
+    running = np.full((len(histories), len(labels), 2), np.nan, np.float32)
+    for row, history in enumerate(histories):
+        earlier = history.visits[-EARLIER_VISITS:-1][::-1]
+        if kept_on := [given.difference(visit.stopped) for visit in earlier if (given := visit.medications)]:
+            running[row] = _pattern(kept_on, labels)[:, ::2]
+    return running
+
+
+def _pattern(answers: Sequence[frozenset[str]], labels: Sequence[str]) -> np.ndarray:
+    had, recent = multi_hot(answers, labels), RECENCY ** np.arange(len(answers))
+    return np.stack([had[0], had.mean(0), recent @ had / recent.sum()], -1)
 
 
 def days_since_previous(history: Patient) -> float:
@@ -64,7 +79,15 @@ def features_of(task: Task, history: Patient) -> dict[str, float]:
     features[f"{EARLIER}visits:{len(earlier).bit_length()}"] = 1.0
     if not math.isnan(gap := days_since_previous(history)):
         features[f"{EARLIER}gap:{int(math.log(gap + 1, 3))}"] = 1.0
-    if task == "diagnoses":
+    if task == "medications":
+        last_stay = next((visit for visit in earlier if visit.medications), None)
+        features |= {
+            f"{EARLIER}stopped drug:{label}": 1.0 for label in (last_stay.stopped if last_stay else ())
+        }
+        calls = (zip(STRENGTHS, found.classes, strict=True) for found in indications_at(latest))
+        counts = Counter(f"{strength}:{atc3}" for call in calls for strength, named in call for atc3 in named)
+        features |= {name: math.sqrt(count) for name, count in counts.items()}
+    else:
         notes = (words_of(visit.note, Settings.max_words) for visit in (latest, *earlier))
         words = Counter(next(filter(None, notes), ()))
         features |= {WORD + word: 1 + math.log(count) for word, count in words.items()}
@@ -86,7 +109,13 @@ class Features:
     @classmethod
     def of(cls, task: Task, histories: Sequence[Patient]) -> Self:
         counts = Counter(name for history in histories for name in features_of(task, history))
-        common = sorted((name for name in counts if counts[name] > 1), key=lambda name: (-counts[name], name))
+        # An indication for a class that nobody here is given would only be noise.
+        given = {order.atc3 for history in histories for order in history.visits[-1].orders}
+        noise = {
+            name for name in counts if name.startswith(STRENGTHS) and name.partition(":")[2] not in given
+        }
+        useful = (name for name in counts if counts[name] > 1 and name not in noise)
+        common = sorted(useful, key=lambda name: (-counts[name], name))
         vectorizer = DictVectorizer(dtype=np.float32).fit(
             [dict.fromkeys(common[:MOST_FEATURES] or counts, 1)]
         )
@@ -114,3 +143,7 @@ class Features:
     @property
     def of_latest_visit(self) -> np.ndarray:
         return np.array([not name.startswith(EARLIER) for name in self.vectorizer.feature_names_])
+
+    @property
+    def of_indications(self) -> np.ndarray:
+        return np.array([name.startswith(STRENGTHS) for name in self.vectorizer.feature_names_])

@@ -36,6 +36,7 @@ def stages(view: View, answer: Recommendation) -> None:
     rest.sort(key=lambda suggestion: -abs(suggestion.probability - suggestion.unadapted))
     ranked = leading + rest
     own_ids = {support.visit_id for support in answer.support_visits}
+    own = [visit for visit in view.history.visits if visit.visit_id in own_ids]
     html.panel(
         "adaptation.html",
         key="adaptation",
@@ -43,7 +44,8 @@ def stages(view: View, answer: Recommendation) -> None:
         answer=answer,
         movers=ranked[:MOVERS],
         others=[s for s in ranked[MOVERS:] if s.given_last_time or max(s.probability, s.unadapted) >= 0.1],
-        own_use=Counter(drug for v in view.history.visits if v.visit_id in own_ids for drug in v.medications),
+        own_use=Counter(drug for visit in own for drug in visit.medications),
+        own_stops=Counter(drug for visit in own for drug in visit.medications.intersection(visit.stopped)),
         peer_use=Counter(drug for peer in answer.peer_visits if peer.kept for drug in peer.medications),
     )
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from ehrcohort.records import Visit
 from ehrcohort.safety import Alerts
 from metadrug.result import Recommendation
 from wardlens.ranking import medication_lists
@@ -25,13 +26,14 @@ def suggestions(view: View, answer: Recommendation, alerts: Alerts, *, is_change
 
 
 def missed(view: View, answer: Recommendation) -> None:
-    orders = next((visit.orders for visit in reversed(view.history.visits[:-1]) if visit.medications), ())
+    last_stay = next((visit for visit in reversed(view.history.visits[:-1]) if visit.medications), Visit(""))
     last_time = defaultdict(list)
-    for label, drug in dict.fromkeys((order.label, order.drug) for order in orders):
+    for label, drug in dict.fromkeys((order.label, order.drug) for order in last_stay.orders):
         last_time[label].append(drug)
     html.show(
         "missed.html",
         missed=sorted(medication_lists(answer).missed, key=lambda one: one.code in view.visit.medications),
         last_time=last_time,
+        stopped=last_stay.stopped,
         ordered=view.visit.medications,
     )
