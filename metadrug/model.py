@@ -17,7 +17,7 @@ from ehrcohort.nn.storage import load_model, prefixed, save_model, under
 from ehrcohort.nn.training import Curve
 from ehrcohort.records import Patient, Visit
 from ehrcohort.terminology.drugs import label_name
-from ehrcohort.terminology.indications import Indicated
+from ehrcohort.terminology.indications import Indicated, Indications
 from metadrug.codebook import Codebook, group_token
 from metadrug.direct import DirectPaths, fold_of
 from metadrug.ensemble import Ensemble
@@ -136,6 +136,7 @@ class MetaDrug:
             "settings": asdict(self.settings),
             "tokens": codebook.vocabulary.tokens,
             "labels": self.labels,
+            "indications": codebook.indicated.table.rows,
             "classes": codebook.indicated.classes,
             "usual_codes": codebook.usual_codes,
             "pool": pool_facts,
@@ -153,7 +154,7 @@ class MetaDrug:
             Vocabulary(facts["tokens"]),
             tensors["parents"].numpy(),
             facts["labels"],
-            Indicated(facts["classes"]),
+            Indicated(Indications(facts["indications"]), facts["classes"]),
             facts["usual_codes"],
             settings,
         )
@@ -220,9 +221,7 @@ class MetaDrug:
         earlier = [drugs for visit in history.visits[:-1] if (drugs := visit.medications)]
         ever = frozenset().union(*earlier)
         reasons = self.pool.codebook.indicated.reasons(history.visits[-1])
-        columns = zip(
-            self.labels, self.prevalence, reasons, unfiltered.tolist(), *stages.tolist(), strict=True
-        )
+        columns = zip(self.labels, self.prevalence, unfiltered.tolist(), *stages.tolist(), strict=True)
         suggestions = (
             Suggestion(
                 code=label,
@@ -233,12 +232,12 @@ class MetaDrug:
                 unadapted=unadapted,
                 after_unfiltered_visits=after_unfiltered,
                 after_own_visits=after_own,
-                indications=tuple(named),
+                indications=tuple(reasons.get(label, ())),
                 given_before=label in ever,
                 given_last_time=bool(earlier) and label in earlier[-1],
                 usual_drugs=self.usual_drugs[label],
             )
-            for label, usual_rate, named, after_unfiltered, unadapted, after_own, probability in columns
+            for label, usual_rate, after_unfiltered, unadapted, after_own, probability in columns
         )
         return tuple(sorted(suggestions, key=lambda suggestion: -suggestion.probability))
 

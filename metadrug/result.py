@@ -34,7 +34,7 @@ class UsualDrug:
 class Suggestion:
     """`probability` is the chance that the class is ordered during the stay, not that it is needed.
 
-    `indications` names what in the visit's codes usually calls for the class, by `ehrcohort.terminology.indications`.
+    `indications` names what in the visit's codes usually calls for the class, and is empty for an ingredient.
     """
 
     code: str

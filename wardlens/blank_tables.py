@@ -4,10 +4,10 @@ import io
 import zipfile
 
 TABLES = {
-    "visits": """patient_id,visit_id,date,age,sex,site,visit_type,died
-P001,V001,2024-01-15,71,F,North,emergency,no
-P001,V002,2024-09-03,72,F,North,elective,no
-P002,V003,2024-05-20,58,M,South,emergency,no
+    "visits": """patient_id,visit_id,date,age,sex,site,visit_type,died,discharge_date
+P001,V001,2024-01-15,71,F,North,emergency,no,2024-01-18
+P001,V002,2024-09-03,72,F,North,elective,no,2024-09-06
+P002,V003,2024-05-20,58,M,South,emergency,no,2024-05-22
 """,
     "diagnoses": """visit_id,code,system
 V001,I48.91,icd10

@@ -6,17 +6,13 @@ import pyarrow.parquet as pq
 
 from ehrcohort.readers.sql import Database
 
-# A stay is over by its last order's stop, its own end or the next visit. The earliest counts, so that a stop
-# date that was not yet known at the next visit says nothing.
 _DRUGS_OF_VISITS = """
     SELECT visit, sum(orders)::INT AS order_count, list_sort(list(number)) AS drugs,
-        list_sort(list(number) FILTER (all_stop AND stop <= least(last_stop, over_by) - INTERVAL 1 DAY)) AS stopped
+        list_sort(list(number) FILTER (all_stop AND stop <= ended - INTERVAL 1 DAY)) AS stopped
     FROM (
-        SELECT visit, number, count(*) AS orders, count(stop) = count(*) AS all_stop, max(stop) AS stop,
-            max(max(stop)) OVER (PARTITION BY visit) AS last_stop
-        FROM orders GROUP BY visit, number)
-    JOIN (SELECT visit, least(ended, lead(date) OVER (PARTITION BY patient_id ORDER BY visit)) AS over_by FROM visits)
-        USING (visit)
+        SELECT visit, number, count(*) AS orders, count(stop) = count(*) AS all_stop, max(stop) AS stop
+        FROM orders GROUP BY ALL)
+    JOIN visits USING (visit)
     GROUP BY visit"""
 # Each table's query and rows per group. Reading one patient decodes a whole group of orders and of notes.
 _TABLES = {

@@ -19,8 +19,8 @@ def read(source: Source) -> Extract:
     admissions = source.load(
         "admissions",
         "subject_id hadm_id admittime",
-        "admission_type hospital_expire_flag",
-        dates="admittime",
+        "dischtime admission_type hospital_expire_flag",
+        dates="admittime dischtime",
     )
     admissions.require("subject_id", "hadm_id", "admittime")
     third = source.has("diagnoses_icd") and "icd9code" in source.columns("diagnoses_icd", "hadm_id")
@@ -38,8 +38,8 @@ def read(source: Source) -> Extract:
                 "subject_id AS patient_id, gender AS sex, dob AS birth_date, dod AS death_date"
             ),
             "visits": admissions.select(
-                f"""subject_id AS patient_id, hadm_id AS visit_id, admittime AS date, {age} AS age,
-                admission_type AS visit_type, hospital_expire_flag = '1' AS died""",
+                f"""subject_id AS patient_id, hadm_id AS visit_id, admittime AS date, dischtime AS ended,
+                {age} AS age, admission_type AS visit_type, hospital_expire_flag = '1' AS died""",
                 f"LEFT JOIN (SELECT DISTINCT * EXCLUDE (row) FROM {patients}) USING (subject_id)",
             ),
             "diagnoses": _codes(source, "diagnoses_icd", third),

@@ -24,7 +24,12 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Extract:
-    visits = source.load("visits", "patient_id visit_id date", "age sex site visit_type died", dates="date")
+    visits = source.load(
+        "visits",
+        "patient_id visit_id date",
+        "discharge_date age sex site visit_type died",
+        dates="date discharge_date",
+    )
     _check_visits(visits)
     patients = source.load("patients", "patient_id", "death_date", dates="death_date")
     medications = source.load(
@@ -45,8 +50,8 @@ def read(source: Source) -> Extract:
         synthetic=about.get("synthetic") is True,
         tables={
             "patients": patients.select("patient_id, death_date"),
-            "visits": visits.select(f"""patient_id, visit_id, date, floor({_AGE}) AS age, sex, site,
-                visit_type, {lookup("lower(died)", _YES_OR_NO)} AS died"""),
+            "visits": visits.select(f"""patient_id, visit_id, date, discharge_date AS ended,
+                floor({_AGE}) AS age, sex, site, visit_type, {lookup("lower(died)", _YES_OR_NO)} AS died"""),
             "diagnoses": diagnoses,
             "procedures": procedures,
             "medications": medications.select("visit_id, patient_id, drug, route, dose, start, stop"),

@@ -16,7 +16,17 @@ from ehrcohort.simulator.course import VISIT_COUNT_WEIGHTS, Visit, simulate_pati
 from ehrcohort.simulator.knowledge import Code, knowledge
 
 COLUMNS = {
-    "visits": ("patient_id", "visit_id", "date", "age", "sex", "site", "visit_type", "died"),
+    "visits": (
+        "patient_id",
+        "visit_id",
+        "date",
+        "age",
+        "sex",
+        "site",
+        "visit_type",
+        "died",
+        "discharge_date",
+    ),
     "diagnoses": ("visit_id", "code", "system"),
     "procedures": ("visit_id", "code", "system"),
     "medications": ("visit_id", "drug", "route", "dose", "start", "stop"),
@@ -91,7 +101,10 @@ def _patient_rows(number: int, seed: int) -> Iterator[tuple[str, Rows]]:
     for index, visit in enumerate(visits):
         visit_id, admitted, system = _visit_id(number, index), visit.admitted, _system(visit)
         who = (f"S{number:04d}", visit_id, _day(admitted // 24), visit.age, visit.sex)
-        yield "visits", [(*who, visit.stay.site, visit.visit_type, int(visit.died))]
+        yield (
+            "visits",
+            [(*who, visit.stay.site, visit.visit_type, int(visit.died), _time(admitted + visit.stay.hours))],
+        )
         for table, codes in (("diagnoses", visit.diagnoses), ("procedures", visit.procedures)):
             yield (
                 table,

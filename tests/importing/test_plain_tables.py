@@ -28,21 +28,26 @@ def test_a_record_is_stored_whole_and_in_time_order(clean):
 
 
 @pytest.mark.parametrize(
-    ("orders", "stopped"),
+    ("discharge", "orders", "stopped"),
     [
-        ("Warfarin,2020-01-04 Furosemide,2020-01-09", ("B01A",)),
-        ("Warfarin,2020-01-08T12:00 Furosemide,2020-01-09", ()),
-        ("Warfarin,2020-01-04 Heparin,2020-01-09 Furosemide,2020-01-09", ()),
-        ("Warfarin,2020-01-04 Warfarin, Furosemide,2020-01-09", ()),
-        # Nobody knew of this stop at the next visit, in March 2021.
-        ("Warfarin,2022-01-01 Furosemide,2024-01-01", ()),
+        ("2020-01-09", "Warfarin,2020-01-04 Furosemide,2020-01-09", ("B01A",)),
+        ("2020-01-09", "Warfarin,2020-01-08T12:00 Furosemide,2020-01-19", ()),
+        ("2020-01-09", "Warfarin,2020-01-04 Heparin,2020-01-09", ()),
+        ("2020-01-09", "Warfarin,2020-01-04 Warfarin,", ()),
+        # At a clinic, a shorter supply is not a stop.
+        ("", "Warfarin,2020-02-02 Furosemide,2020-04-02", ()),
     ],
 )
-def test_a_class_is_stopped_when_all_its_orders_end_before_the_stay(importer, tables, orders, stopped):
-    rows = "".join(f"2,{order}\n" for order in orders.split())
-    cohort = importer.cohort(tables | {"medications.csv": f"visit_id,drug,stop\n{rows}"})
-    for patient in (cohort.patient("007"), next(cohort.patients(["007"]))):
-        assert [visit.stopped for visit in patient.visits] == [stopped, ()]
+def test_a_class_is_stopped_when_all_its_orders_end_before_discharge(importer, discharge, orders, stopped):
+    cohort = importer.cohort(
+        {
+            "visits.csv": f"patient_id,visit_id,date,discharge_date\n7,2,2020-01-02,{discharge}\n",
+            "diagnoses.csv": "visit_id,code\n2,I50.9\n",
+            "medications.csv": "visit_id,drug,stop\n" + "".join(f"2,{order}\n" for order in orders.split()),
+        }
+    )
+    for patient in (cohort.patient("7"), next(cohort.patients())):
+        assert patient.visits[0].stopped == stopped
 
 
 def test_the_report_accounts_for_every_row(importer, tables):

@@ -112,7 +112,7 @@ def _print(found: "Evaluation") -> None:
             CALIBRATED[name],
             f"{own.rates.predicted.value:.3f}",
             _interval(own.rates.observed),
-            "yes" if own.agrees else "no",
+            "too few to tell" if found.overall.small else "yes" if own.agrees else "no",
             f"{own.brier_skill.value:+.3f}",
         )
         for name, own in found.calibration.items()

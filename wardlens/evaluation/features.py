@@ -13,7 +13,7 @@ from sklearn.preprocessing import normalize
 
 from ehrcohort.records import Patient, Visit
 from ehrcohort.tasks import Task, multi_hot
-from ehrcohort.terminology.indications import STRENGTHS, indications_at
+from ehrcohort.terminology.indications import STRENGTHS, built_in_indications
 from vecocare.settings import Settings
 from vecocare.text import words_of
 
@@ -84,7 +84,7 @@ def features_of(task: Task, history: Patient) -> dict[str, float]:
         features |= {
             f"{EARLIER}stopped drug:{label}": 1.0 for label in (last_stay.stopped if last_stay else ())
         }
-        calls = (zip(STRENGTHS, found.classes, strict=True) for found in indications_at(latest))
+        calls = (zip(STRENGTHS, found.classes, strict=True) for found in built_in_indications().at(latest))
         counts = Counter(f"{strength}:{atc3}" for call in calls for strength, named in call for atc3 in named)
         features |= {name: math.sqrt(count) for name, count in counts.items()}
     else:
