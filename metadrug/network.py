@@ -91,10 +91,11 @@ class Network(nn.Module):
         history = own.sum(1, keepdim=True).log1p()
         peer_features = [similarity, similarity - similarity[:, :1], peer_likeness, history]
         fading = self.settings.use_stops * (self.log_fading + self.label_fading).sigmoid()
+        # A drug that its visit's codes explain leaves no gradient, and would be lost once its condition goes
+        # uncoded. So the step expects no more of an earlier visit's codes than of the query's.
+        earlier = encoded.own._replace(direct=encoded.own.direct.minimum(encoded.query.direct))
         return (
-            Support(
-                encoded.own, batch.own.drugs - fading * batch.stopped, self.own_weighting(own_features, own)
-            ),
+            Support(earlier, batch.own.drugs - fading * batch.stopped, self.own_weighting(own_features, own)),
             Support(encoded.peers, batch.peers.drugs, self.peer_weighting(peer_features, peers)),
         )
 

@@ -259,6 +259,21 @@ def test_a_code_that_training_never_saw_raises_the_drug_that_it_calls_for(model,
     }
 
 
+def test_a_condition_left_uncoded_keeps_its_drug_only_if_a_visit_in_use_gave_it(model, patients):
+    myxoedema, cataract = (describe("diagnosis", "icd10", code) for code in ("E03.9", "H25.9"))
+    first, second = (replace(visit, procedures=()) for visit in patients[0].visits[:2])
+
+    def chance(given, asked, **switched):
+        earlier = replace(first, diagnoses=(myxoedema,), orders=(Order(given, (), given, given),), stopped=())
+        history = replace(patients[0], visits=(earlier, replace(second, diagnoses=(asked,))))
+        return chances(model.recommend(history, Choices(peers=0, threshold=math.inf, **switched)))["H03A"]
+
+    uncoded = chance("H03A", cataract)
+    assert uncoded > 0.5 * chance("H03A", myxoedema)
+    assert uncoded > 3 * chance("N02B", cataract)
+    assert uncoded > 3 * chance("H03A", cataract, switched={first.visit_id: False})
+
+
 def test_a_drug_that_was_stopped_counts_for_less(model, patients):
     first, second = [*filter(is_usable, patients[0].visits)][:2]
     running, stopped = (
