@@ -218,8 +218,11 @@ class MetaDrug:
         return uncertainty, own, peers
 
     def _suggestions(self, history: Patient, stages: Tensor, unfiltered: Tensor) -> tuple[Suggestion, ...]:
-        earlier = [drugs for visit in history.visits[:-1] if (drugs := visit.medications)]
-        ever = frozenset().union(*earlier)
+        earlier = [visit for visit in history.visits[:-1] if visit.medications] or [Visit("")]
+        ever, last_time = (
+            frozenset().union(*(visit.medications for visit in earlier)),
+            earlier[-1].medications,
+        )
         reasons = self.pool.codebook.indicated.reasons(history.visits[-1])
         columns = zip(self.labels, self.prevalence, unfiltered.tolist(), *stages.tolist(), strict=True)
         suggestions = (
@@ -234,7 +237,8 @@ class MetaDrug:
                 after_own_visits=after_own,
                 indications=tuple(reasons.get(label, ())),
                 given_before=label in ever,
-                given_last_time=bool(earlier) and label in earlier[-1],
+                given_last_time=label in last_time,
+                stopped_last_time=label in earlier[-1].stopped,
                 usual_drugs=self.usual_drugs[label],
             )
             for label, usual_rate, after_unfiltered, unadapted, after_own, probability in columns

@@ -48,6 +48,7 @@ class Suggestion:
     indications: tuple[str, ...]
     given_before: bool
     given_last_time: bool
+    stopped_last_time: bool
     usual_drugs: tuple[UsualDrug, ...]
 
     @property

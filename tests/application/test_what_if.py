@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from ehrcohort.errors import WardlensError
+from ehrcohort.records import Order
 from ehrcohort.terminology.codes import dotted
 from wardlens.summary import summary_page
 from wardlens.what_if import edits
@@ -139,6 +140,22 @@ def test_a_note_that_was_not_read_in_full_is_reported(trained, patient, position
     draft.apply(edits.rewrite_note(draft.patient, patient.visits[position].visit_id, text))
     said = unread_note(draft, ask(trained, draft.patient, "default").prediction)
     assert said.startswith(remark) and bool(said) == bool(remark)
+
+
+def test_the_summary_does_not_call_a_drug_missed_that_ended_before_discharge(trained, patient):
+    rarest = min(trained.metadrug().recommend(patient).medications, key=lambda one: one.probability)
+    first, *_, last = patient.visits
+    given = replace(first, diagnoses=(), orders=(Order("a drug", label=rarest.code),))
+
+    running, ended = (
+        summary_page(
+            trained, replace(patient, visits=(replace(given, stopped=stopped), last)), name="default"
+        )
+        for stopped in ((), (rarest.code,))
+    )
+
+    assert f"not missed:</b> {rarest.name}" in running and "ended before" not in running
+    assert f"ended before that discharge:</b> {rarest.name}" in ended and "not missed" not in ended
 
 
 def test_the_summary_names_every_pressing_alert(trained, patient):

@@ -34,6 +34,5 @@ def missed(view: View, answer: Recommendation) -> None:
         "missed.html",
         missed=sorted(medication_lists(answer).missed, key=lambda one: one.code in view.visit.medications),
         last_time=last_time,
-        stopped=last_stay.stopped,
         ordered=view.visit.medications,
     )
