@@ -18,7 +18,7 @@ from wardlens.evaluation.result import BASELINES, Comparison, Estimate, Evaluati
 from wardlens.evaluation.terms import CALIBRATED, METRICS
 from wardlens.models import TITLES, ModelKind
 
-COLD_START = ("earlier_visits", "fewest_codes", "history", "thinned")
+COLD_START = ("earlier_visits", "fewest_codes", "history", "thinned", "first_codes")
 # VecoCare's macro AUPRC must be this many times logistic regression's.
 MACRO_RATIO = 1.15
 

@@ -27,7 +27,8 @@ def group_token(code: Code) -> str:
 class Codebook:
     """`parents[token]` is a code's group, whose embedding is added to the code's own; otherwise padding.
 
-    `usual_codes` is the median number of codes and groups in a training visit.
+    `usual_codes` is the median number of codes and groups in a training visit. A tenth of those visits have no
+    more than `few_codes` codes.
     """
 
     vocabulary: Vocabulary
@@ -35,6 +36,7 @@ class Codebook:
     labels: list[str]
     indicated: Indicated
     usual_codes: float
+    few_codes: float
     settings: Settings
 
     @classmethod
@@ -49,7 +51,10 @@ class Codebook:
             len(v.codes) + len({*map(group_token, v.codes)}) * settings.use_groups for v in visits if v.codes
         ]
         usual_codes = float(np.median(sizes))
-        return cls(vocabulary, np.array([PADDING, *parents]), labels, indicated, usual_codes, settings)
+        few_codes = float(np.percentile([len(visit.codes) for visit in visits if visit.codes], 10))
+        return cls(
+            vocabulary, np.array([PADDING, *parents]), labels, indicated, usual_codes, few_codes, settings
+        )
 
     def tokens(self, visit: Visit) -> list[int]:
         """A code that training never saw is read as its group."""
@@ -82,6 +87,10 @@ class Codebook:
         indications = _INDICATION_DEVIATION * csr_array(tallies[:, :-2], dtype=np.float32).sqrt()
         sizes = csr_array(_CODE_COUNT_DEVIATION * np.log1p(tallies[:, -2:], dtype=np.float32))
         return hstack([csr_array((deviations, matching.values, matching.starts), shape), indications, sizes])
+
+    def shortfall(self, tallies: np.ndarray) -> np.ndarray:
+        """The share of `few_codes` that each visit lacks. Such a record is taken to be incomplete."""
+        return (1 - tallies[:, -2:].sum(1) / self.few_codes).clip(0)
 
     @property
     def indication_columns(self) -> np.ndarray:

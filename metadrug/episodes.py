@@ -63,9 +63,8 @@ class Episodes:
         self.query = np.array([rows[0] for rows in newest_first])
         self.own = Ragged.of([[row for row in rows[1:] if usable[row]][:own_reach] for rows in newest_first])
         self.tokens = Ragged.of([codebook.tokens(visit) for visit in self.visits])
-        self.features = codebook.features(
-            codebook.matching_tokens(self.visits), codebook.tallies(self.visits)
-        )
+        self.tallies = codebook.tallies(self.visits)
+        self.features = codebook.features(codebook.matching_tokens(self.visits), self.tallies)
         self.drugs = multi_hot([visit.medications for visit in self.visits], codebook.labels)
         self._stopped = self.drugs & multi_hot([visit.stopped for visit in self.visits], codebook.labels)
         self._days = np.array([visit.date.toordinal() if visit.date else math.nan for visit in self.visits])
@@ -120,9 +119,7 @@ class Episodes:
             tokens=tensor(tokens, torch.long),
             patients=Bags(tensor(renumbered[patients], torch.long), tensor(counts)),
             visits=Bags(tensor(renumbered[visits], torch.long), tensor(visits > 0)),
-            direct=tensor(
-                self.direct.logits(vstack([self.features[own_visits], self.pool.features[peer_visits]]))
-            ),
+            direct=tensor(self._direct(own_visits, peer_visits)),
             query=tensor(own_visits.searchsorted(self.query[episodes]), torch.long),
             own=slots(own, own_visits.searchsorted(own), self.drugs, np.log1p(days)),
             stopped=tensor(self._stopped[own] & (own != _ABSENT)[..., None]),
@@ -130,6 +127,12 @@ class Episodes:
                 peers, len(own_visits) + peer_visits.searchsorted(peers), self.pool.drugs, similarity
             ),
         )
+
+    def _direct(self, own: np.ndarray, peers: np.ndarray) -> np.ndarray:
+        """The intercepts say how unlikely a drug is with no reason coded, which an incomplete record cannot show."""
+        logits = self.direct.logits(vstack([self.features[own], self.pool.features[peers]]))
+        shortfall = self.pool.codebook.shortfall(np.vstack([self.tallies[own], self.pool.tallies[peers]]))
+        return logits - np.outer(shortfall, self.direct.intercepts)
 
     def _bags(self, histories: Ragged) -> csr_array:
         """Episodes × tokens: how often each token occurs in the history, older visits counting less."""

@@ -139,6 +139,7 @@ class MetaDrug:
             "indications": codebook.indicated.table.rows,
             "classes": codebook.indicated.classes,
             "usual_codes": codebook.usual_codes,
+            "few_codes": codebook.few_codes,
             "pool": pool_facts,
             "direct_penalty": direct_penalty,
             "usual_drugs": {label: [*map(asdict, drugs)] for label, drugs in self.usual_drugs.items()},
@@ -156,6 +157,7 @@ class MetaDrug:
             facts["labels"],
             Indicated(Indications(facts["indications"]), facts["classes"]),
             facts["usual_codes"],
+            facts["few_codes"],
             settings,
         )
         ensemble = Ensemble(codebook).eval()

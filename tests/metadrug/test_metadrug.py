@@ -274,6 +274,18 @@ def test_a_condition_left_uncoded_keeps_its_drug_only_if_a_visit_in_use_gave_it(
     assert uncoded > 3 * chance("H03A", cataract, switched={first.visit_id: False})
 
 
+def test_a_visit_with_too_few_codes_is_not_taken_for_a_light_stay(model, patients):
+    cataract = describe("diagnosis", "icd10", "H25.9")
+    typed = [with_last(patients[0].first(1), diagnoses=(cataract,), procedures=())]
+
+    def drugs_expected(few_codes):
+        pool = copy(model.pool)
+        pool.codebook = replace(pool.codebook, few_codes=few_codes)
+        return replace(model, pool=pool).probabilities(typed, Choices(peers=0)).sum()
+
+    assert drugs_expected(few_codes=10) > 1.1 * drugs_expected(few_codes=1)
+
+
 def test_a_drug_that_was_stopped_counts_for_less(model, patients):
     first, second = [*filter(is_usable, patients[0].visits)][:2]
     running, stopped = (
