@@ -134,7 +134,7 @@ def test_a_damaged_checkpoint_is_trained_again(own_copy, quick_config, good, dam
 
     with pytest.raises(KeyboardInterrupt):
         own_copy.train("metadrug", config=quick_config, device="cpu", report=interrupt)
-    (checkpoint,) = (own_copy.path / SCRATCH).rglob("*.safetensors")
+    (checkpoint,) = (own_copy.path / SCRATCH).rglob("*.checkpoint")
     checkpoint.write_bytes(damage(checkpoint.read_bytes()))
     own_copy.train("metadrug", config=quick_config, device="cpu")
     assert answers(own_copy) == good
