@@ -221,10 +221,8 @@ class MetaDrug:
 
     def _suggestions(self, history: Patient, stages: Tensor, unfiltered: Tensor) -> tuple[Suggestion, ...]:
         earlier = [visit for visit in history.visits[:-1] if visit.medications] or [Visit("")]
-        ever, last_time = (
-            frozenset().union(*(visit.medications for visit in earlier)),
-            earlier[-1].medications,
-        )
+        ever = frozenset().union(*(visit.medications for visit in earlier))
+        last_time = earlier[-1].medications
         reasons = self.pool.codebook.indicated.reasons(history.visits[-1])
         columns = zip(self.labels, self.prevalence, unfiltered.tolist(), *stages.tolist(), strict=True)
         suggestions = (
