@@ -20,6 +20,15 @@ class MedicationLists:
     routine: list[Suggestion]
     missed: list[Suggestion]
 
+    @property
+    def still_running(self) -> list[Suggestion]:
+        """The missed drugs that are not known to have ended before the last discharge."""
+        return [suggestion for suggestion in self.missed if not suggestion.stopped_last_time]
+
+    @property
+    def ended(self) -> list[Suggestion]:
+        return [suggestion for suggestion in self.missed if suggestion.stopped_last_time]
+
 
 def rise(suggestion: Suggestion) -> float:
     return suggestion.probability - suggestion.usual_rate

@@ -132,11 +132,10 @@ def _print_recommendation(answer: Recommendation, alerts: "Alerts") -> None:
     if others := [f"{s.name} {percent(s.probability)}" for s in answer.suggested if s not in lists.leading]:
         say("\nAlso suggested", "bold")
         say("; ".join(others))
-    running = [suggestion for suggestion in lists.missed if not suggestion.stopped_last_time]
-    _print_suggestions("Given last time, not suggested now: check it was not missed", running)
-    if ended := [suggestion.name for suggestion in lists.missed if suggestion.stopped_last_time]:
+    _print_suggestions("Given last time, not suggested now: check it was not missed", lists.still_running)
+    if lists.ended:
         say("\nGiven last time, but ended before that discharge", "bold")
-        say("; ".join(ended))
+        say("; ".join(suggestion.name for suggestion in lists.ended))
     own = (
         (v.visit_id, day(v.date), f"{v.uncertainty:.3f}", "kept" if v.kept else "dropped")
         for v in answer.support_visits
